@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
+from support import SHORT_RUN
 
 import mapwatch
-from mapwatch.spark.session import SHORT_RUN
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 

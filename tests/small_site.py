@@ -9,10 +9,10 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from pyarrow import csv
+from support import SHORT_RUN
 
 from mapwatch.simulate.traffic import Scenario, write_day
 from mapwatch.simulate.world import Ranker, World
-from mapwatch.spark.session import SHORT_RUN
 from mapwatch.warehouse.tables import TABLES
 
 BIN = Path(sys.executable).parent

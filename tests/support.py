@@ -29,6 +29,10 @@ class Logs(NamedTuple):
     clicks: pa.Table
 
 
+# On so little data, the JVM's optimising compiler costs more time than it saves.
+SHORT_RUN = {"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
+
+
 def search(query, docs="", *, times=1, at="12:00", **columns):
     """A page of results, shown `times` times. In `docs`, "a*" is clicked and "_" is a gap.
 

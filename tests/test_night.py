@@ -217,6 +217,13 @@ def test_contradictory_rows_are_settled_the_same_way_in_any_order():
 
 
 def test_shards_grow_with_the_day_and_with_the_window():
-    assert shards_for(0, 0) == shards_for(1000, 1000) == 1
-    assert shards_for(50_000_000, 0) >= 10
-    assert shards_for(1000, 500_000_000) >= 10
+    assert shards_for(0, 0, 0) == shards_for(1000, 1000, 0) == 1
+    assert shards_for(50_000_000, 0, 0) >= 10
+    assert shards_for(1000, 500_000_000, 0) >= 10
+
+
+def test_the_shards_of_the_day_before_are_kept_unless_the_traffic_has_changed_much():
+    usual = shards_for(50_000_000, 0, 0)
+    assert {shards_for(results, 0, usual) for results in (40_000_000, 60_000_000)} == {usual}
+    assert shards_for(100_000_000, 0, usual) == 2 * usual
+    assert shards_for(1000, 0, usual) == 1

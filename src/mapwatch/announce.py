@@ -1,6 +1,5 @@
 """Keep the alert log in the warehouse, and tell people and Prometheus what is in it."""
 
-import datetime as dt
 import uuid
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ from mapwatch.config import Config
 from mapwatch.errors import ConfigError
 from mapwatch.warehouse import tables
 from mapwatch.warehouse.delta import Warehouse
+from mapwatch.warehouse.store import between
 
 
 class Announcer:
@@ -32,8 +32,7 @@ class Announcer:
     def store(self) -> None:
         if self.log.changed or not self._is_stored:
             rows = pa.Table.from_pylist(self.log.changed_rows(), tables.ALERTS.arrow)
-            frame = self._warehouse.frame(tables.ALERTS, rows)
-            self._warehouse.replace(tables.ALERTS, frame, self.log.changed or [dt.date(1970, 1, 1)])
+            self._warehouse.replace(tables.ALERTS, rows, self.log.changed)
             self.log.changed, self._is_stored = set(), True
 
     def send(self) -> list[str]:
@@ -57,12 +56,10 @@ class Announcer:
             return []
         from mapwatch.alerts.metrics import Health, export_metrics
 
-        runs = [
-            row for row in self._warehouse.rows(tables.RUNS) or () if row["status"] == "published"
-        ]
+        runs = self._warehouse.rows(tables.RUNS, "status = 'published'", "date, finished_at") or []
         last, latest = max((row["finished_at"] for row in runs), default=None), None
         if runs:
-            latest = self._warehouse.rows(tables.MAP_DAILY, max(row["date"] for row in runs))
+            latest = self._warehouse.rows(tables.MAP_DAILY, between(max(r["date"] for r in runs)))
         return export_metrics(self._settings, Health(last, has_passed, latest or []), self.log)
 
     def accept(self, reason: str | None) -> Alert:

@@ -51,10 +51,14 @@ def decode(codes: Ints, names: pa.Array) -> pa.DictionaryArray:
 
 
 def lookup(column: Column, names: pa.Array) -> Ints:
-    """The place of each value in `names`, or -1."""
+    """The place of each value among the distinct `names`, or -1."""
     codes, found = distinct(column)
-    places: Ints = values(pc.index_in(found, value_set=names), null=-1)[codes]
-    return places
+    if len(names) <= len(found):
+        return values(pc.index_in(found, value_set=names), null=-1)[codes]
+    # Building the hash table costs more than asking it, so it is built of the shorter side.
+    places = np.full(len(found) + 1, -1, np.int32)
+    places[values(pc.index_in(names, value_set=found), null=-1)] = np.arange(len(names))
+    return places[codes]
 
 
 def run_starts(*keys: NDArray[Any]) -> Bools:

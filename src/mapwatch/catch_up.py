@@ -4,13 +4,13 @@ import datetime as dt
 from collections.abc import Sequence
 
 from pyspark.sql import Row
-from pyspark.sql import functions as F
 
 from mapwatch.config import Config
 from mapwatch.inputs import Sources
 from mapwatch.publish import settings_of
 from mapwatch.warehouse import tables
 from mapwatch.warehouse.delta import Warehouse
+from mapwatch.warehouse.store import between
 
 
 def late_dates(
@@ -50,15 +50,11 @@ def unfinished(
 
 def _written(warehouse: Warehouse, since: dt.date) -> dict[dt.date, str]:
     """The attempt whose evidence each date has."""
-    if (stored := warehouse.read(tables.EVIDENCE)) is None:
-        return {}
-    rows = stored.where((F.col("date") >= since) & (F.col("part") == "means"))
-    return {row.date: row.run_id for row in rows.select("date", "run_id").collect()}
+    rows = warehouse.rows(tables.EVIDENCE, f"{between(since)} AND part = 'means'", "date, run_id")
+    return {row["date"]: row["run_id"] for row in rows or ()}
 
 
 def _runs(warehouse: Warehouse, since: dt.date) -> list[Row]:
     """The attempts that came to a verdict, oldest first."""
-    rows = [
-        Row(**row) for row in warehouse.rows(tables.RUNS, since) or () if row["status"] != "failed"
-    ]
-    return sorted(rows, key=lambda row: row.finished_at)
+    rows = warehouse.rows(tables.RUNS, f"{between(since)} AND status <> 'failed'") or ()
+    return sorted((Row(**row) for row in rows), key=lambda row: row.finished_at)

@@ -27,8 +27,6 @@ clicks:
 qrels:
   path: qrels.csv
 segments: [user_type]
-spark:
-  driver.extraJavaOptions: -XX:TieredStopAtLevel=1  # Quicker on little data. Drop it for much.
 """
 
 

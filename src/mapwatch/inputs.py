@@ -44,8 +44,8 @@ class Sources:
 
     def inputs(self, date: dt.date, history: History, scope: ExitStack) -> Inputs[SparkPieces]:
         config, day = self._config, Day.of(date, self._config.timezone)
-        context, earlier_rows = history.window(date, scope)
-        shards = shards_for(self._impressions.estimate_results(date), earlier_rows)
+        context, earlier_rows, earlier_shards = history.window(date, scope)
+        shards = shards_for(self._impressions.estimate_results(date), earlier_rows, earlier_shards)
         counts: Counter[str] = Counter()
 
         step = partial(steps.file_impressions, day=day, config=config, shards=shards)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from math import ceil
 from typing import Generic, TypeVar
 
 import pyarrow as pa
@@ -83,10 +84,15 @@ class Night(Generic[P]):
         return {"data_quality": self.gate.table, "rejected": self.rejected}
 
 
-def shards_for(results: int, earlier_rows: int) -> int:
-    """Enough shards to bound a task's memory, and a second one early so that two cores help."""
+def shards_for(results: int, earlier_rows: int, earlier_shards: int) -> int:
+    """Enough shards to bound a task's memory, and a second one early so that two cores help.
+
+    The count of the day before is kept while it will do: a stored piece that lies across two
+    shards is read by both.
+    """
     least = 2 if results > _RESULTS_PER_SHARD // 5 else 1
-    return max(least, -(-results // _RESULTS_PER_SHARD), -(-earlier_rows // _WINDOW_ROWS_PER_SHARD))
+    needed = max(least, results / _RESULTS_PER_SHARD, earlier_rows / _WINDOW_ROWS_PER_SHARD)
+    return earlier_shards if 0.75 * needed <= earlier_shards <= 2 * needed else ceil(needed)
 
 
 def summarize_day(inputs: Inputs[P], config: Config) -> P:
@@ -127,7 +133,7 @@ def compute_night(
 
     stage("labelling")
     evidence = today.only(*steps.STORED)
-    known = sum((pieces.only("clicks", "queries", "grades") for pieces in inputs.context), evidence)
+    known = sum((pieces.only(*steps.WINDOWED, "grades") for pieces in inputs.context), evidence)
     rows = inputs.earlier_rows + counts["evidence.rows"]
     study = study_window(known, shards, rows, config)
     bands = find_bands(study.histogram)

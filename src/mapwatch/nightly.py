@@ -25,7 +25,7 @@ from mapwatch.sources.files import damaged_file
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.spark.session import borrowed
 from mapwatch.warehouse.delta import Warehouse
-from mapwatch.warehouse.tables import EVIDENCE, TABLES
+from mapwatch.warehouse.tables import TABLES
 
 Progress = Callable[[dt.date | None, str], None]
 
@@ -73,7 +73,6 @@ def run(
     warehouse = Warehouse(spark, config.warehouse)
     with borrowed(spark, config.log_timezone or config.timezone), warehouse.locked():
         progress(None, "opening the sources")
-        warehouse.read(EVIDENCE)  # Finds a session without Delta before the sources trip over it.
         announcer = Announcer(warehouse, config, send=send)
         pending = unfinished(warehouse, config, dates, force=force) if resume else dates
         if not pending:
@@ -135,9 +134,9 @@ class _Job:
         """Take as many dates as are worth one commit. Those before a fault are still published."""
         attempts: list[Attempt] = []
         passed: list[tuple[Attempt, Results[SparkPieces]]] = []
-        stored, pending = self.warehouse.read(EVIDENCE), pending[:_DAYS_PER_COMMIT]
+        pending = pending[:_DAYS_PER_COMMIT]
         history = History(
-            stored, self.announcer.log, pending[0], pending[-1], self.config.window_days
+            self.warehouse, self.announcer.log, pending[0], pending[-1], self.config.window_days
         )
         fault: Exception | None = None
         with ExitStack() as scope:
@@ -179,7 +178,7 @@ class _Job:
         attempt.counts = dict(sorted(night.counts.items()))
         if (self.dates[-1] - date).days <= self.config.late_days and self.config.late_days:
             attempt.counts |= self.sources.fingerprint(date)
-        history.add(date, night)
+        history.add(date, night, inputs.shards)
         may_page, can_send = self._is_news(date, history), self.announcer.can_send
         attempt.alerts = remember(history.past, date, night, may_page=may_page, can_send=can_send)
         for alert in attempt.alerts:

@@ -24,7 +24,6 @@ from mapwatch.sources import feedback
 from mapwatch.sources.files import damaged_file
 from mapwatch.spark.session import borrowed
 from mapwatch.warehouse.delta import Warehouse
-from mapwatch.warehouse.tables import EVIDENCE
 
 _EXAMPLES = 3
 
@@ -65,9 +64,9 @@ def check(
     load_checks(config.quality)
     with borrowed(spark, config.log_timezone or config.timezone), ExitStack() as scope:
         progress(None, "opening the sources")
-        stored = Warehouse(spark, config.warehouse).read(EVIDENCE)
+        warehouse = Warehouse(spark, config.warehouse)
+        history = History(warehouse, AlertLog(), day, day, config.window_days)
         sources = Sources(spark, config, [day])
-        history = History(stored, AlertLog(), day, day, config.window_days)
         progress(day, "reading")
         try:
             inputs = sources.inputs(day, history, scope)

@@ -9,13 +9,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
 from importlib import metadata
 from typing import Any, Literal
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
 from mapwatch.alerts.log import Alert
 from mapwatch.config import Config
@@ -27,6 +25,7 @@ from mapwatch.warehouse.delta import Warehouse
 from mapwatch.warehouse.format import FORMAT
 from mapwatch.warehouse.gate_tables import DATA_QUALITY, REJECTED
 from mapwatch.warehouse.schema import Table
+from mapwatch.warehouse.store import Bulk
 
 Status = Literal["published", "blocked", "failed"]
 # Paths, options and Spark settings may hold secrets, so they are not among the recorded settings.
@@ -98,21 +97,16 @@ def publish(
     started, dates = time.perf_counter(), [attempt.date for attempt, _ in nights]
 
     def distributed(table: Table) -> None:
-        frames = [
-            _body(table, results).withColumns(
-                {"date": F.lit(attempt.date), "run_id": F.lit(attempt.run_id)}
-            )
-            for attempt, results in nights
-        ]
-        warehouse.replace(table, reduce(DataFrame.unionByName, frames), dates)
+        days = [Bulk(a.date, a.run_id, _pieces(table, results)) for a, results in nights]
+        warehouse.replace_bulk(table, days)
 
     def local(table: Table) -> None:
         empty = table.rows([])
         rows = [attempt.stamp(results.tables.get(table.name, empty)) for attempt, results in nights]
-        warehouse.replace(table, warehouse.frame(table, pa.concat_tables(rows)), dates)
+        warehouse.replace(table, pa.concat_tables(rows), dates)
 
     def findings(table: Table) -> None:
-        rows = warehouse.frame(table, pa.concat_tables(a.tables[table.name] for a in judged))
+        rows = pa.concat_tables(attempt.tables[table.name] for attempt in judged)
         warehouse.replace(table, rows, [attempt.date for attempt in judged])
 
     # Much of a commit is one thread's planning, so independent ones overlap well.
@@ -154,14 +148,13 @@ def record(
         "settings": settings_of(config),
     }
     rows = [vars(attempt) | shared for attempt in attempts]
-    table = pa.Table.from_pylist(rows, tables.RUNS.arrow)
-    warehouse.append(tables.RUNS, warehouse.frame(tables.RUNS, table))
+    warehouse.append(tables.RUNS, pa.Table.from_pylist(rows, tables.RUNS.arrow))
 
 
-def _body(table: Table, results: Results[SparkPieces]) -> DataFrame:
-    if table is tables.EVIDENCE:
-        kept = [pack(part, rows, small=True) for part, rows in results.snapshot._asdict().items()]
-        kept.append(pack("profile", tally_table(results.profile)))
-        evidence = results.evidence
-        return (evidence + SparkPieces.of(evidence.frame.sparkSession, kept, evidence.scope)).frame
-    return results.scored.only(table.name).to_rows(table.body)
+def _pieces(table: Table, results: Results[SparkPieces]) -> SparkPieces:
+    if table is not tables.EVIDENCE:
+        return results.scored.only(table.name)
+    kept = [pack(part, rows, small=True) for part, rows in results.snapshot._asdict().items()]
+    kept.append(pack("profile", tally_table(results.profile)))
+    evidence = results.evidence
+    return evidence + SparkPieces.of(evidence.frame.sparkSession, kept, evidence.scope)

@@ -62,7 +62,7 @@ def scatter(part: str, table: pa.Table, keys: Ints, count: int) -> Iterator[Piec
     order, bounds = np.argsort(shard, kind="stable"), offsets(shard, count)
     for index in np.flatnonzero(np.diff(bounds)).tolist():
         rows = table.take(order[bounds[index] : bounds[index + 1]])
-        yield pack(part, rows, *key_range(index, count))
+        yield pack(part, rows, *key_range(index, count), small=True)
 
 
 @dataclass(frozen=True)

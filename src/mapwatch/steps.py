@@ -49,8 +49,9 @@ from mapwatch.sources.rows import clean_clicks, clean_impressions
 from mapwatch.sources.searches import resolve_searches
 from mapwatch.sources.text import category_columns
 
-# The parts that the warehouse keeps of each day.
+# The parts that the warehouse keeps of each day, and those of them that later nights sum up.
 STORED = ("searches", "clicks", "queries")
+WINDOWED = ("clicks", "queries")
 # The parts of `score` that are small enough for the driver.
 GATHERED = ("tally", "sums", "traffic", "queue", "panel", "panel_grades")
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from mapwatch.arrays import distinct, encode, group, items, total, values, whole
 from mapwatch.errors import ConfigError, InputError
 from mapwatch.shards import Piece
-from mapwatch.sources.searches import number_lists
+from mapwatch.sources.lists import number_lists
 from mapwatch.sources.text import category_columns
 from mapwatch.warehouse.local import Reader, Row, among, literal
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mapwatch.cli.run import spark_for
+from mapwatch.cli.run import FOR_A_NIGHT, spark_for
 from mapwatch.cli.terminal import Conf, Verbose, terminal
 from mapwatch.errors import QualityError
 
@@ -25,7 +25,7 @@ def check(
 
         config = load_config(conf)
         (day,) = dates_to_run(config.timezone, date, None)
-        with spark_for(config, stages, verbose) as spark:
+        with spark_for(config, stages, verbose, FOR_A_NIGHT) as spark:
             found = preview.check(spark, config, day, progress=stages)
         print_preview(found, config)
         if found.objections:

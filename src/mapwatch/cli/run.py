@@ -2,8 +2,10 @@
 
 import datetime as dt
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from mapwatch.publish import Attempt
 
 REGRESSION_EXIT_CODE = 4
+FOR_A_NIGHT = ("great_expectations", "scipy.optimize")
 
 
 def run(
@@ -89,7 +92,10 @@ def accept(
 
 
 @contextmanager
-def spark_for(config: "Config", stages: Stages, verbose: bool) -> Iterator["SparkSession"]:
+def spark_for(
+    config: "Config", stages: Stages, verbose: bool, preload: Sequence[str] = ()
+) -> Iterator["SparkSession"]:
+    """The modules of `preload` are imported while the JVM starts."""
     from pyspark.logger import PySparkLogger
 
     from mapwatch.spark.session import start_spark
@@ -99,7 +105,9 @@ def spark_for(config: "Config", stages: Stages, verbose: bool) -> Iterator["Spar
     stages(None, "starting Spark")
     # Spark's default catalog forgets its tables when the process ends.
     lasting = {"spark.sql.catalogImplementation": "hive"} if config.catalog else {}
-    spark = start_spark(lasting | config.spark, verbose=verbose)
+    with ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.map(import_module, preload)
+        spark = start_spark(lasting | config.spark, verbose=verbose)
     try:
         yield spark
     finally:
@@ -122,7 +130,7 @@ def _run(
 
     config, blocked = load_config(conf), None
     dates = dates_to_run(config.timezone, date, to)
-    with spark_for(config, stages, verbose) as spark:
+    with spark_for(config, stages, verbose, FOR_A_NIGHT) as spark:
         try:
             attempts = nightly.run(spark, config, dates[0], dates[-1], progress=stages, **flags)
         except nightly.Blocked as error:

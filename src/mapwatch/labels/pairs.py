@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,17 +17,19 @@ from mapwatch.arrays import (
     group,
     items,
     lookup,
-    reduce_by,
     run_starts,
-    total,
     values,
     whole,
 )
 from mapwatch.measures.ranking import Lists
 from mapwatch.sources import feedback
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 Totals = Mapping[str, Floats]
-# What each row of evidence adds to a model's totals, for each impression that counts.
+# What each row of evidence adds to a model's totals, for each impression that counts. It may depend
+# on the row's device, rank, above and feedback, and on nothing else that varies within a table.
 Statistics = Callable[[pa.Table], Mapping[str, Floats]]
 
 
@@ -60,24 +63,39 @@ def subset(totals: Totals, rows: Ints | Bools) -> Totals:
     return {name: column[rows] for name, column in totals.items()}
 
 
+class _Day(NamedTuple):
+    """One table of evidence. A *fate* is all that a row says, but for its pair and its count."""
+
+    query: Ints  # With `doc` and `voters`, for each of the table's pairs.
+    doc: Ints
+    voters: Ints
+    docs: pa.Array
+    impressions: "csr_array"  # Pairs by fates.
+    terms: dict[str, Floats]  # What one impression of each fate adds to each total.
+
+
 def sum_pairs(
     queries: pa.Array, window: Iterable[pa.Table], grades: pa.Table, statistics: Statistics | None
 ) -> Pairs:
     """Every pair of the sorted `queries` that has evidence in the window, or a grade."""
     grades = grades.filter(lookup(grades["query"], queries) >= 0)
-    days = pa.concat_tables(_sum_day(evidence, queries, statistics) for evidence in window)
-    query = np.concatenate([values(days["query"]), lookup(grades["query"], queries)])
-    doc_ids = pa.chunked_array([*days["doc_id"].chunks, *grades["doc_id"].chunks], pa.string())
-    doc, docs = encode(doc_ids)
+    days = [_read_day(evidence, queries, statistics) for evidence in window]
+    names = [*(day.docs for day in days), *grades["doc_id"].chunks]
+    code, docs = encode(pa.chunked_array(names, pa.string()))
+    *codes, graded_doc = np.split(code, np.cumsum([len(day.docs) for day in days]))
+    doc = np.concatenate([*(c[day.doc] for c, day in zip(codes, days, strict=True)), graded_doc])
+    query = np.concatenate([*(day.query for day in days), lookup(grades["query"], queries)])
     pair, firsts = group(query, doc)
-    logged, graded, size = pair[: len(days)], pair[len(days) :], len(firsts)
+    *logged, graded = np.split(pair, np.cumsum([len(day.query) for day in days]))
 
-    sums = days.drop_columns(["query", "doc_id", "voters"])
-    totals = {name: total(logged, values(sums[name]), size) for name in sums.column_names}
-    voters = reduce_by(np.bitwise_or, logged, values(days["voters"]), size, 0)
+    sums, voters = np.zeros((len(firsts), len(days[0].terms))), np.zeros(len(firsts), np.uint64)
+    for places, day in zip(logged, days, strict=True):
+        sums[places] += day.impressions @ np.column_stack(list(day.terms.values()))
+        voters[places] |= day.voters
+    totals = dict(zip(days[0].terms, sums.T.copy(), strict=True))
     totals["people"] = totals.pop("anonymous") + _PEOPLE_BEHIND[np.bitwise_count(voters)]
     totals["query"] = query[firsts].astype(np.float64)
-    grade = np.full(size, np.nan)
+    grade = np.full(len(firsts), np.nan)
     grade[graded] = values(grades["grade"])
     return Pairs(queries, docs, query[firsts], doc[firsts], grade, totals)
 
@@ -92,33 +110,41 @@ def _people_behind_bits() -> Floats:
 _PEOPLE_BEHIND = _people_behind_bits()
 
 
-def _sum_day(evidence: pa.Table, queries: pa.Array, statistics: Statistics | None) -> pa.Table:
+def _read_day(evidence: pa.Table, queries: pa.Array, statistics: Statistics | None) -> _Day:
+    from scipy.sparse import csr_array  # Slow to import, and the reading commands do without it.
+
     query = lookup(evidence["query"], queries)
     if not (wanted := query >= 0).all():
         evidence, query = evidence.filter(wanted), query[wanted]
     doc, docs = distinct(evidence["doc_id"])
-    starts = np.flatnonzero(run_starts(query, doc))
-    impressions = values(evidence["impressions"]).astype(np.float64)
-    signals, voters = values(evidence["feedback"]), values(evidence["voters"])
-    is_click, trials = (
-        feedback.has(signals, feedback.CLICKED),
-        impressions * values(evidence["counted"]),
+    bounds = np.append(np.flatnonzero(run_starts(query, doc)), len(evidence))
+    starts, voters = bounds[:-1], values(evidence["voters"])
+    code, named = group(doc[starts])
+
+    facts = (values(evidence[name]) for name in ("rank", "above", "feedback", "counted"))
+    fate, examples = group(distinct(evidence["device"])[0], *facts, voters == 0)
+    counts = values(evidence["impressions"]).astype(np.float64)
+    return _Day(
+        query[starts],
+        code,
+        np.bitwise_or.reduceat(voters, starts),
+        docs.take(doc[starts[named]]),
+        csr_array((counts, fate, bounds), shape=(len(starts), len(examples))),
+        _terms(evidence.take(examples), statistics),
     )
+
+
+def _terms(fates: pa.Table, statistics: Statistics | None) -> dict[str, Floats]:
+    signals, trials = values(fates["feedback"]), values(fates["counted"]) * 1.0
+    is_click = feedback.has(signals, feedback.CLICKED)
     terms = {
-        "impressions": impressions,
-        "clicks": impressions * is_click,
+        "impressions": np.ones(len(fates)),
+        "clicks": is_click * 1.0,
         "trials": trials,
         "votes": trials * is_click,
-        "anonymous": trials * ((signals > 0) & (voters == 0)),
+        "anonymous": trials * ((signals > 0) & (values(fates["voters"]) == 0)),
     }
-    for name, term in statistics(evidence).items() if statistics else ():
+    for name, term in statistics(fates).items() if statistics else ():
         # In steps of 2**-20, sums are exact and so do not depend on the order of the days.
         terms[name] = trials * np.ceil(term * 2**20) / 2**20
-    return pa.table(
-        {
-            "query": query[starts],
-            "doc_id": docs.take(doc[starts]),
-            "voters": np.bitwise_or.reduceat(voters, starts),
-            **{name: np.add.reduceat(term, starts) for name, term in terms.items()},
-        }
-    )
+    return terms

@@ -49,7 +49,7 @@ class PositionBias:
 
 def fit_position_bias(evidence: pa.Table, pair: Ints) -> PositionBias:
     """Fit to counted evidence; `pair` numbers each row's pair of query and document."""
-    from scipy import optimize, sparse  # Slow to import, and executors have no use for them.
+    from scipy import optimize, sparse  # Slow to import, and only the fit needs them.
 
     impressions = values(evidence["impressions"]).astype(np.float64)
     clicks = impressions * feedback.has(values(evidence["feedback"]), feedback.CLICKED)

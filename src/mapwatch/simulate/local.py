@@ -15,6 +15,7 @@ from mapwatch.night import Inputs, Night, compute_night, remember, summarize_day
 from mapwatch.quality.profile import Profile
 from mapwatch.shards import KEY_SPACE, Merge, Piece, Shard, Step, fold, key_range, text_keys
 from mapwatch.sources.day import Day
+from mapwatch.sources.lists import pack_ids
 from mapwatch.sources.qrels import settle_grades
 from mapwatch.sources.text import clean_ids
 from mapwatch.watch import Past
@@ -124,6 +125,9 @@ class LocalJob:
         columns["key"] = text_keys(clean_ids(rows["search_id"]))
         columns["timestamp"] = rows["timestamp"].cast(pa.timestamp("us", "UTC")).cast(pa.int64())
         columns["malformed"] = np.zeros(len(rows), bool)
+        if "doc_ids" in columns:
+            lists = columns["doc_ids"]
+            columns |= {"doc_ids": pack_ids(lists), "length": pc.list_value_length(lists)}
         if "user_id" in columns:
             users = clean_ids(columns.pop("user_id"))
             columns["user"] = np.where(pc.equal(users, ""), 0, text_keys(users) + 1)

@@ -14,16 +14,15 @@ from mapwatch.arrays import (
     encode,
     first_of_each,
     group,
-    items,
     lookup,
     nest,
     reduce_by,
-    run_starts,
     total,
     values,
     whole,
 )
 from mapwatch.sources.day import CLICK_REACH, PAGE_REACH, Day
+from mapwatch.sources.lists import pack_lists, unpack_lists
 from mapwatch.sources.rejects import Rejects
 from mapwatch.sources.rows import MAX_CLICKS_PER_SEARCH, MAX_QUERY_LENGTH, Basis
 from mapwatch.sources.text import UNDECODABLE, category_columns
@@ -43,7 +42,7 @@ _LONG_AFTER = 2**62
 def join_searches(
     pages: pa.Table, clicks: pa.Table, day: Day, rejects: Rejects
 ) -> tuple[pa.Table, Counter[str]]:
-    """One row per search of the day: its attributes, its list in rank order, and its clicks.
+    """One row per search of the day: its attributes, its packed list, and its clicks.
 
     `rows` counts the impression rows behind each. Both tables must hold every row of the search
     ids that they hold at all.
@@ -100,9 +99,8 @@ def join_searches(
         f"click_{name}": whole(clicks[name].take(taken))
         for name in ("doc_id", "timestamp", "feedback", "file")
     }
-    for name, column in (lists | nest(number[clicked[taken]], len(searches), events)).items():
-        searches = searches.append_column(name, column)
-    return searches, tally
+    columns = {name: table[name] for table in (searches, lists) for name in table.column_names}
+    return pa.table(columns | nest(number[clicked[taken]], len(searches), events)), tally
 
 
 def _within_limit(clicks: pa.Table, taken: Ints, search: Ints) -> tuple[Ints, Ints]:
@@ -160,16 +158,22 @@ def _query_faults(queries: pa.Array) -> dict[str, Bools]:
 
 def _merge_pages(
     pages: pa.Table, used: Ints, number: Ints, size: int, tally: Counter[str]
-) -> dict[str, pa.ListArray]:
+) -> pa.Table:
     """One list per search, with one document per rank: the one shown there first."""
-    used = used[np.argsort(number[used], kind="stable")]
-    page, docs = items(pages["doc_ids"].take(used))
-    ranks, owner = values(whole(pages["ranks"].take(used)).flatten()), number[used][page]
-    if not (run_starts(owner)[1:] | (ranks[1:] > ranks[:-1])).all():
+    source = np.empty(size, np.int64)
+    source[number[used]] = used
+    has_several = np.bincount(number[used], minlength=size) > 1
+    lists = pages.select(["doc_ids", "ranks"])
+    if has_several.any():
+        used = used[has_several[number[used]]]
+        page, docs, ranks = unpack_lists(pages, used)
+        owner = (np.cumsum(has_several) - 1)[number[used]][page]
         slot, chosen = group(owner, ranks)
         if len(chosen) < len(slot):
             tally["results.logged_again"] = len(slot) - len(chosen)
             basis, times = (values(pages[name])[used][page] for name in ("basis", "timestamp"))
             chosen = first_of_each(slot, basis, times - times.min(), encode(docs)[0])
-        owner, docs, ranks = owner[chosen], docs.take(chosen), ranks[chosen]
-    return nest(owner, size, {"doc_ids": docs, "ranks": ranks})
+        merged = pack_lists(owner[chosen], int(has_several.sum()), docs.take(chosen), ranks[chosen])
+        lists = pa.concat_tables([lists, pa.table(merged)])
+        source[has_several] = np.arange(len(pages), len(lists))
+    return lists.take(source)

@@ -3,7 +3,8 @@
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -15,12 +16,14 @@ from mapwatch.errors import InputError
 from mapwatch.sources.columns import Fields, open_fields
 from mapwatch.sources.day import CLICK_REACH, HOUR, PAGE_REACH, Day
 from mapwatch.sources.files import refusals, shown
+from mapwatch.sources.lists import SEPARATOR
 from mapwatch.sources.text_files import SAMPLE_ROWS
 from mapwatch.spark.storage import Place
 
 # Low guesses of the text that one shown result takes. They only decide how work is divided.
 _BYTES_PER_LISTED_RESULT = 16
 _BYTES_PER_RESULT_ROW = 64
+_PADDING = " \t\r\n"
 _NOT_DELIMITERS = r'[^,;|\t"{}\[\]]+'
 # Ids that everyone who is not signed in shares. Taken for one user, they would pass for a bot.
 _NOBODY = (
@@ -134,7 +137,7 @@ class Log:
             rows = rows.where(_during(Day.of(date, self._config.timezone)))
         if not by_page:
             return rows.count()
-        lengths = [row[0] for row in rows.select(F.size("doc_ids")).take(SAMPLE_ROWS)]
+        lengths = [row[0] or 0 for row in rows.select("length").take(SAMPLE_ROWS)]
         return rows.count() * max(10, sum(lengths) // SAMPLE_ROWS)
 
     def _open(self, date: dt.date) -> _Location | None:
@@ -151,7 +154,7 @@ class Log:
 
     def _columns(self, fields: Fields) -> dict[str, Column]:
         """Our columns, under our names. Optional ones that the log lacks are left out."""
-        search_id = F.btrim(fields.text("search_id"), F.lit(" \t\r\n"))
+        search_id = _trimmed(fields.text("search_id"))
         columns = {
             "search_id": search_id,
             "key": F.shiftrightunsigned(F.xxhash64(search_id), 32),
@@ -172,7 +175,7 @@ class Log:
 def _impression_columns(fields: Fields, config: Config) -> dict[str, Column]:
     columns = {"query": fields.text("query")}
     if "doc_ids" in fields:
-        columns["doc_ids"] = fields.id_list("doc_ids", config.impressions.list_separator)
+        columns |= packed(fields.id_list("doc_ids", config.impressions.list_separator))
     else:
         columns |= {"doc_id": fields.text("doc_id"), "position": fields.number("position")}
     if "offset" in fields:
@@ -191,6 +194,12 @@ def _impression_columns(fields: Fields, config: Config) -> dict[str, Column]:
     return columns
 
 
+def packed(docs: Column) -> dict[str, Column]:
+    """A list of ids in the form that `lists` describes, and its length."""
+    joined = F.call_function("array_join", docs, F.lit(SEPARATOR).cast("string"), F.lit(""))
+    return {"doc_ids": joined.cast("binary"), "length": F.array_size(docs)}
+
+
 def _click_columns(fields: Fields) -> dict[str, Column]:
     columns = {"doc_id": fields.text("doc_id")}
     if "dwell_seconds" in fields:
@@ -198,6 +207,12 @@ def _click_columns(fields: Fields) -> dict[str, Column]:
     if "action" in fields:
         columns["action"] = fields.text("action")
     return columns
+
+
+def _trimmed(text: Column) -> Column:
+    """Trimming by a set of characters is slow in Spark, so only a padded text goes through it."""
+    ends = (end(mark) for mark in _PADDING for end in (text.startswith, text.endswith))
+    return F.when(reduce(or_, ends), F.btrim(text, F.lit(_PADDING))).otherwise(text)
 
 
 def _file_code(frame: DataFrame) -> Column:

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapwatch.arrays import Bools, Floats, items, lookup, nest, offsets, values, whole
+from mapwatch.arrays import Bools, Floats, Ints, lookup, values, whole
 from mapwatch.config.sources import Impressions
 from mapwatch.sources import feedback
 from mapwatch.sources.bots import CRAWLER
 from mapwatch.sources.day import Day
 from mapwatch.sources.devices import find_devices
+from mapwatch.sources.lists import is_garbled, pack_lists, rank_lists
 from mapwatch.sources.rejects import Rejects
 from mapwatch.sources.text import (
     clean_ids,
@@ -73,7 +74,7 @@ class _Sieve:
 def clean_impressions(
     rows: pa.Table, day: Day, source: Impressions, categories: Sequence[str], rejects: Rejects
 ) -> tuple[pa.Table, Counter[str]]:
-    """Impressions of either shape as pages: a search's attributes, `doc_ids` and their `ranks`.
+    """Impressions of either shape as pages: a search's attributes and a packed list.
 
     `rows` tells how many rows of the log each page stands for.
     """
@@ -84,9 +85,12 @@ def clean_impressions(
     rank = np.where(sieve.kept, rank, 0)
     by_page = "doc_ids" in rows.column_names
     if by_page:
-        sieve.reject("bad_result_list", values(rows["doc_ids"].is_null()))
-        deepest = rank + values(pc.list_value_length(rows["doc_ids"]), null=0)
+        length = values(rows["length"], null=0)
+        is_unread = values(rows["doc_ids"].is_null())
+        sieve.reject("bad_result_list", is_unread | is_garbled(rows["doc_ids"], length))
+        deepest = rank + length
     else:
+        sieve.reject("bad_result_list", is_garbled(rows["doc_id"], 1))
         # A row with no document is how this shape logs a search that found nothing.
         shows = values(pc.not_equal(clean_ids(rows["doc_id"]), ""))
         position = values(rows["position"], null=np.nan) - source.first_position + 1
@@ -94,19 +98,8 @@ def clean_impressions(
         sieve.reject("position_before_first", shows & (position < 1))
         deepest = rank = np.where(shows, rank + position, 0)
     sieve.reject("rank_past_limit", deepest > MAX_RANK)
-    rows, rank = _keep(rows, sieve.kept), rank[sieve.kept].astype(np.int16)
-
-    if by_page:
-        pages, weight = rows, np.ones(len(rows), np.int32)
-        page, docs = items(rows["doc_ids"])
-        rank = rank[page] + (np.arange(1, len(page) + 1) - offsets(page, len(rows))[page])
-    else:
-        starts = _page_starts(rows.drop_columns(["doc_id", "position"]))
-        pages, page = rows.drop_columns("doc_id").filter(starts), np.cumsum(starts) - 1
-        docs, weight = whole(rows["doc_id"]), np.bincount(page).astype(np.int32)
-    docs = clean_ids(docs)
-    if not (filled := values(pc.not_equal(docs, ""))).all():
-        page, docs, rank = page[filled], docs.filter(filled), rank[filled]
+    as_pages = _listed if by_page else _gathered
+    pages, lists = as_pages(_keep(rows, sieve.kept), rank[sieve.kept].astype(np.int16))
 
     columns = {name: pages[name] for name in ("search_id", "key", "timestamp")}
     columns["file"] = _optional(pages, "file", 0).astype(np.uint32)
@@ -118,8 +111,26 @@ def clean_impressions(
     columns["user"] = np.where(is_crawler, CRAWLER, _optional(pages, "user", 0))
     for name, column in logged.items():
         columns[segment_column(name)] = respell(column, normalize_category)
-    lists = nest(page, len(pages), {"doc_ids": docs, "ranks": rank.astype(np.int16)})
-    return pa.table({**columns, "rows": weight, **lists}), sieve.tally
+    return pa.table(columns | lists), sieve.tally
+
+
+def _listed(rows: pa.Table, offset: Ints) -> tuple[pa.Table, dict[str, pa.Array]]:
+    """Each row is a page."""
+    lists = {"doc_ids": rows["doc_ids"], "ranks": rank_lists(values(rows["length"]), offset)}
+    return rows, {"rows": pa.array(np.ones(len(rows), np.int32)), **lists}
+
+
+def _gathered(rows: pa.Table, rank: Ints) -> tuple[pa.Table, dict[str, pa.Array]]:
+    """Neighbouring rows that differ only in their result, and go down the page, are one page."""
+    shared, starts = rows.drop_columns(["doc_id", "position"]), np.ones(len(rows), bool)
+    starts[1:] = rank[1:] <= rank[:-1]
+    for column in map(whole, shared.columns):
+        missing = values(column.is_null())
+        starts[1:] |= values(pc.not_equal(column[1:], column[:-1]), null=False)
+        starts[1:] |= missing[1:] != missing[:-1]
+    pages, page = shared.filter(starts), np.cumsum(starts) - 1
+    lists = pack_lists(page, len(pages), whole(rows["doc_id"]), rank)
+    return pages, {"rows": pa.array(np.bincount(page).astype(np.int32)), **lists}
 
 
 def clean_clicks(
@@ -172,14 +183,3 @@ def _text(rows: pa.Table, name: str) -> pa.Array:
 def _is_whole(numbers: Floats) -> Bools:
     is_whole: Bools = np.isfinite(numbers) & (numbers == np.floor(numbers))
     return is_whole
-
-
-def _page_starts(rows: pa.Table) -> Bools:
-    """Neighbouring rows that differ only in their result travel on as one page."""
-    starts = np.zeros(len(rows), bool)
-    starts[:1] = True
-    for column in map(whole, rows.columns):
-        missing = values(column.is_null())
-        starts[1:] |= values(pc.not_equal(column[1:], column[:-1]), null=False)
-        starts[1:] |= missing[1:] != missing[:-1]
-    return starts

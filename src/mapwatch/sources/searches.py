@@ -27,13 +27,13 @@ from mapwatch.arrays import (
     items,
     lookup,
     nest,
-    offsets,
     reduce_by,
     values,
     whole,
 )
 from mapwatch.shards import text_keys
 from mapwatch.sources import feedback
+from mapwatch.sources.lists import code_lists, number_lists
 from mapwatch.sources.rejects import Rejects
 from mapwatch.sources.text import category_columns
 
@@ -43,9 +43,7 @@ def resolve_searches(
 ) -> tuple[pa.Table, Counter[str]]:
     """`joined` is what `join_searches` gives, and must hold all searches of its queries."""
     size = len(joined)
-    owner, shown = items(joined["doc_ids"])
-    doc, docs = encode(shown)
-    ranks = values(whole(joined["ranks"]).flatten())
+    owner, doc, docs, ranks = code_lists(joined)
     depth = reduce_by(np.maximum, owner, ranks, size, 0)
 
     _, firsts = group(owner, doc)
@@ -72,7 +70,8 @@ def resolve_searches(
         for name in ("click_timestamp", "click_feedback")
     )
     signals = _feedback_by_slot(owner, firsts[place[landed]], times, events)
-    owner, doc, ranks, signals = (array[is_first] for array in (owner, doc, ranks, signals))
+    if has_repeats.any():
+        owner, doc, ranks, signals = (array[is_first] for array in (owner, doc, ranks, signals))
 
     names = {name: encode(joined[name]) for name in ("query", *category_columns(joined))}
     content = number_lists(
@@ -106,13 +105,6 @@ def _feedback_by_slot(owner: Ints, slot: Ints, times: Ints, events: Ints) -> Int
     signals[slot[first_of_each(owner[slot], turn)]] |= feedback.FIRST_CLICK
     signals[slot[first_of_each(owner[slot], len(turn) - turn)]] |= feedback.LAST_CLICK
     return signals
-
-
-def number_lists(owner: Ints, size: int, slots: Ints) -> Ints:
-    """The same number for equal lists, found by reading each list's bytes as one string."""
-    bounds = offsets(owner, size).astype(np.int64) * 8
-    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(slots.astype(">i8"))]
-    return encode(pa.Array.from_buffers(pa.large_binary(), size, buffers))[0]
 
 
 def _voters(joined: pa.Table, has_acted: Bools) -> Ints:

@@ -7,6 +7,7 @@ from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -20,6 +21,7 @@ _ARROW = pa.schema(
 )
 _SCHEMA = from_arrow_schema(_ARROW)
 _CHUNK_BYTES = 2**26
+_LINK = -1  # In place of a number of rows: the payload is a path.
 _MOST_SHARDS_TO_COLLECT = 32
 
 Batches = Iterable[pa.RecordBatch]
@@ -35,6 +37,17 @@ class SparkPieces:
     @classmethod
     def of(cls, spark: SparkSession, pieces: Iterable[Piece], scope: ExitStack) -> Self:
         return cls(spark.createDataFrame(_to_table(pieces)), scope)
+
+    @classmethod
+    def in_files(
+        cls, spark: SparkSession, files: Iterable[tuple[str, int, int, str]], scope: ExitStack
+    ) -> Self:
+        """Pieces in Parquet files that every worker can open, by part, key range and path.
+
+        Only the paths pass through Spark. The task that needs a file reads it.
+        """
+        links = (Piece(part, low, high, _LINK, path.encode()) for part, low, high, path in files)
+        return cls.of(spark, links, scope)
 
     @classmethod
     def from_rows(
@@ -71,11 +84,19 @@ class SparkPieces:
             pieces = list(_from_batches(table.to_batches()))
             return _to_table(step(Shard(*key_range(key[0].as_py(), count), pieces)))
 
-        first, last = (F.shiftright(F.col(end) * count, 32) for end in ("low", "high"))
+        first, last = (F.shiftright(F.col(end) * count, 32).cast("int") for end in ("low", "high"))
         addressed = self.frame.select("*", F.explode(F.sequence(first, last)).alias("shard"))
-        # With twice as many partitions as shards, hashing seldom gives one task several.
-        shards = addressed.repartition(2 * count - 1, "shard").groupBy("shard")
+        shards = addressed.repartitionById(count, "shard").groupBy("shard")
         return replace(self, frame=shards.applyInArrow(run, _SCHEMA))
+
+    def each(self, step: Callable[[Piece], Iterable[Piece]]) -> Self:
+        """Run `step` on every piece, where it lies."""
+
+        def run(batches: Batches) -> Iterator[pa.RecordBatch]:
+            for piece in _from_batches(batches):
+                yield from _to_table(step(piece)).to_batches()
+
+        return replace(self, frame=self.frame.mapInArrow(run, _SCHEMA))
 
     def keep(self) -> Self:
         self.scope.callback(self.frame.persist(StorageLevel.DISK_ONLY).unpersist)
@@ -113,4 +134,10 @@ def _to_table(pieces: Iterable[Piece]) -> pa.Table:
 
 def _from_batches(batches: Batches) -> Iterator[Piece]:
     for batch in batches:
-        yield from (Piece(**row) for row in batch.select(Piece._fields).to_pylist())
+        for row in batch.select(Piece._fields).to_pylist():
+            if row["rows"] != _LINK:
+                yield Piece(**row)
+                continue
+            with pq.ParquetFile(row["payload"].decode()) as file:
+                stored = file.read(Piece._fields[1:], use_threads=False)
+            yield from (Piece(row["part"], **fields) for fields in stored.to_pylist())

@@ -26,6 +26,17 @@ _DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
+_JVM = (
+    "-Duser.timezone=UTC",
+    "-XX:+UseParallelGC",
+    *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
+    # Twenty times the defaults, so that the optimising compiler spends its time on the loops over
+    # rows and not on Spark's planner.
+    "-XX:Tier4InvocationThreshold=100000",
+    "-XX:Tier4MinInvocationThreshold=12000",
+    "-XX:Tier4CompileThreshold=300000",
+    "-XX:Tier4BackEdgeThreshold=800000",
+)
 _EMBEDDED = {
     "spark.ui.enabled": "false",
     "spark.buffer.size": "1048576",
@@ -36,11 +47,9 @@ _EMBEDDED = {
     "spark.databricks.delta.snapshotPartitions": "1",
     "spark.databricks.delta.writeChecksumFile.enabled": "false",
     "spark.sql.icu.caseMappings.enabled": "false",
-    "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC -Duser.timezone=UTC",
+    "spark.driver.defaultJavaOptions": " ".join(_JVM),
 }
-# For little data: the JVM's optimising compiler then costs more time than it saves.
-SHORT_RUN = {"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
-# What the results depend on, whatever the platform's or the caller's defaults are.
+# What a run depends on, whatever the platform's or the caller's defaults are.
 _DURING_A_RUN = {
     "spark.sql.timestampType": "TIMESTAMP_LTZ",
     "spark.sql.files.ignoreCorruptFiles": "false",
@@ -50,6 +59,8 @@ _DURING_A_RUN = {
     "spark.sql.csv.parser.columnPruning.enabled": "false",
     "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
     "spark.sql.execution.arrow.useLargeVarTypes": "false",
+    # At any other limit Spark measures the whole batch again after each row.
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
 }
 
 

@@ -1,159 +1,107 @@
-"""The job's reads and writes of the warehouse.
-
-Spark takes seconds over the smallest Delta commit. So on a local disk, rows that the driver holds
-are written and read by deltalake. Elsewhere only Spark is sure to have the credentials.
-"""
+"""The job's reads and writes of the warehouse: under its lock, and with errors that say where."""
 
 import datetime as dt
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
-from deltalake.exceptions import DeltaError, TableNotFoundError
+from deltalake.exceptions import DeltaError
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import Column, SparkSession
 
-from mapwatch.errors import MapwatchError, SetupError
+from mapwatch.errors import MapwatchError
 from mapwatch.sources.files import cause_of, shown
+from mapwatch.spark.pieces import SparkPieces
 from mapwatch.spark.storage import Place
+from mapwatch.warehouse.by_spark import SparkStore
 from mapwatch.warehouse.catalog import register
-from mapwatch.warehouse.format import check_format
 from mapwatch.warehouse.lock import Check, locked
+from mapwatch.warehouse.on_disk import DiskStore
 from mapwatch.warehouse.schema import Table
-from mapwatch.warehouse.tables import MAP_DAILY
-
-_ABSENT = ("PATH_NOT_FOUND", "DELTA_PATH_DOES_NOT_EXIST", "DELTA_TABLE_NOT_FOUND", "DELTA_MISSING_")
-_NO_DELTA = ("DATA_SOURCE_NOT_FOUND", "DELTA_CONFIGURE_SPARK_SESSION", "DeltaCatalog")
-
-Rows: TypeAlias = DataFrame | pa.Table
+from mapwatch.warehouse.store import Bulk, Store
+from mapwatch.warehouse.tables import EVIDENCE, MAP_DAILY
 
 
 class Warehouse:
     def __init__(self, spark: SparkSession, root: str) -> None:
         self._spark, self._root = spark, root.rstrip("/")
+        self._by_spark = SparkStore(spark, self._root)
         self._check_lock: Check = lambda: None
 
     @cached_property
-    def _folder(self) -> str | None:
-        return Place(self._spark, self._root).local
+    def _store(self) -> Store:
+        self._by_spark.require_delta()
+        folder = Place(self._spark, self._root).local
+        return DiskStore(self._spark, folder) if folder else self._by_spark
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the only writer. Delta cannot keep two apart on every file system."""
         with ExitStack() as held:
-            try:
+            with _trouble("write to", self._root):
                 self._check_lock = held.enter_context(locked(Place(self._spark, self._root)))
-            except (OSError, PySparkException, Py4JJavaError) as error:
-                raise self._trouble("write to", self._root, error) from error
             yield
 
-    def read(self, table: Table) -> DataFrame | None:
-        """The table, or None before its first write."""
-        try:
-            rows = self._spark.read.format("delta").load(self._path(table))
-            check_format(table.name, rows.schema[0].metadata)
-            return rows
-        except (PySparkException, Py4JJavaError) as error:
-            if any(sign in str(error) for sign in _ABSENT):
-                return None
-            if any(sign in str(error) for sign in _NO_DELTA):
-                raise SetupError(
-                    'This Spark session has no Delta Lake. Pass --jars "$(mapwatch jars)" to '
-                    "spark-submit. In a session of your own, also set spark.sql.extensions and "
-                    "spark.sql.catalog.spark_catalog for Delta, or use mapwatch.start_spark()."
-                ) from error
-            raise self._trouble("read", self._path(table), error) from error
-
     def rows(
-        self, table: Table, since: dt.date = dt.date(1970, 1, 1)
+        self, table: Table, where: str = "true", columns: str = "*"
     ) -> list[dict[str, Any]] | None:
-        """For the small tables: the rows from a date on, or None before the first write."""
-        recent = f"date >= DATE '{since.isoformat()}'"
-        if self._folder is None:
-            if (frame := self.read(table)) is None:
-                return None
-            return list(frame.where(recent).toArrow().to_pylist(maps_as_pydicts="strict"))
-        try:
-            stored = DeltaTable(f"{self._folder}/{table.name}")
-            check_format(table.name, stored.schema().fields[0].metadata)
-            found = QueryBuilder().register("t", stored).execute(f"SELECT * FROM t WHERE {recent}")
-            return list(pa.table(found).to_pylist(maps_as_pydicts="strict"))
-        except TableNotFoundError:
-            return None
-        except (DeltaError, OSError, pa.ArrowException) as error:
-            raise self._trouble("read", self._path(table), error) from error
+        """A few rows, chosen in SQL; None before the table's first write."""
+        with _trouble("read", self._path(table)):
+            found = self._store.select(table, where, columns)
+        return None if found is None else list(found.to_pylist(maps_as_pydicts="strict"))
 
     def newest_date(self) -> dt.date | None:
-        means = self.read(MAP_DAILY)
-        newest: dt.date | None = means.agg(F.max("date")).collect()[0][0] if means else None
-        return newest
+        return max(
+            (row["date"] for row in self.rows(MAP_DAILY, columns="date") or ()), default=None
+        )
 
-    def frame(self, table: Table, rows: pa.Table) -> Rows:
-        """Rows held by the driver, ready to be written as one file."""
-        rows = rows.select(table.schema.names)
-        if self._folder:
-            return rows.cast(table.arrow)
-        return self._spark.createDataFrame(rows, table.schema).coalesce(1)
+    def evidence(
+        self, dates: Collection[dt.date], parts: Collection[str], scope: ExitStack
+    ) -> SparkPieces:
+        with _trouble("read", self._path(EVIDENCE)):
+            return self._store.evidence(dates, parts, scope)
 
-    def replace(self, table: Table, rows: Rows, dates: Collection[dt.date]) -> None:
+    def replace(self, table: Table, rows: pa.Table, dates: Collection[dt.date]) -> None:
         """In one commit, make `rows` the only rows of these dates, even if there are none."""
-        listed = ", ".join(f"DATE '{date.isoformat()}'" for date in dates)
-        self._save(table, rows, f"date IN ({listed})")
+        self._save(table, lambda: self._store.write(table, rows.select(table.schema.names), dates))
 
-    def append(self, table: Table, rows: Rows) -> None:
-        self._save(table, rows, None)
+    def replace_bulk(self, table: Table, days: Sequence[Bulk]) -> None:
+        self._save(table, lambda: self._store.write_bulk(table, days))
+
+    def append(self, table: Table, rows: pa.Table) -> None:
+        self.replace(table, rows, ())
 
     def tidy(self, table: Table, old: Column | None, *, compact: bool) -> None:
-        """Delete the `old` rows, merge small files, and remove those long replaced."""
-        import delta
-
-        if self.read(table) is None:
-            return
-        try:
+        with _trouble("maintain", self._path(table)):
             self._check_lock()
-            stored = delta.DeltaTable.forPath(self._spark, self._path(table))
-            if old is not None:
-                stored.delete(old)
-            if compact:
-                stored.optimize().executeCompaction().collect()
-            stored.vacuum()
-        except (PySparkException, Py4JJavaError) as error:
-            raise self._trouble("maintain", self._path(table), error) from error
+            self._by_spark.tidy(table, old, compact=compact)
 
     def register(self, schema: str, tables: Collection[Table]) -> None:
         there = Place(self._spark, self._root).names()
         register(self._spark, schema, {t.name: self._path(t) for t in tables if t.name in there})
 
-    def _save(self, table: Table, rows: Rows, replaced: str | None) -> None:
-        try:
+    def _save(self, table: Table, commit: Callable[[], None]) -> None:
+        with _trouble("write", self._path(table)):
             self._check_lock()
-            if isinstance(rows, DataFrame):
-                declared = [F.col(f.name).alias(f.name, metadata=f.metadata) for f in table.schema]
-                writer = rows.select(declared).write.format("delta").partitionBy(*table.partitions)
-                writer = writer.option("replaceWhere", replaced) if replaced else writer
-                writer.save(self._path(table), mode="overwrite" if replaced else "append")
-                return
-            where: dict[str, Any] = {"mode": "overwrite", "predicate": replaced}
-            where = where if replaced else {"mode": "append"}
-            path = f"{self._folder}/{table.name}"
-            write_deltalake(path, rows, partition_by=list(table.partitions), **where)
-        except (PySparkException, Py4JJavaError, DeltaError, OSError) as error:
-            raise self._trouble("write", self._path(table), error) from error
-
-    def _trouble(self, verb: str, path: str, error: Exception) -> MapwatchError:
-        is_sparks = isinstance(error, PySparkException | Py4JJavaError)
-        cause = cause_of(error) if is_sparks else getattr(error, "strerror", None) or str(error)
-        cause = " ".join(re.sub(r"\x1b\[\d+m|↳", "", cause).split()).rstrip(".")
-        return MapwatchError(
-            f"Cannot {verb} {shown(path)}: {cause}. "
-            "Check the warehouse's location, permissions and free space, then run again."
-        )
+            commit()
 
     def _path(self, table: Table) -> str:
         return f"{self._root}/{table.name}"
+
+
+@contextmanager
+def _trouble(verb: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except (PySparkException, Py4JJavaError, DeltaError, OSError) as error:
+        is_sparks = isinstance(error, PySparkException | Py4JJavaError)
+        cause = cause_of(error) if is_sparks else getattr(error, "strerror", None) or str(error)
+        cause = " ".join(re.sub(r"\x1b\[\d+m|↳", "", cause).split()).rstrip(".")
+        raise MapwatchError(
+            f"Cannot {verb} {shown(path)}: {cause}. "
+            "Check the warehouse's location, permissions and free space, then run again."
+        ) from error

@@ -1,0 +1,94 @@
+"""Tables through Spark's own Delta, which has the credentials wherever they lie."""
+
+import datetime as dt
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import reduce
+
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from mapwatch.errors import SetupError
+from mapwatch.spark.pieces import SparkPieces
+from mapwatch.warehouse.format import check_format
+from mapwatch.warehouse.schema import Table
+from mapwatch.warehouse.store import Bulk, on_dates
+from mapwatch.warehouse.tables import EVIDENCE
+
+_ABSENT = ("PATH_NOT_FOUND", "DELTA_PATH_DOES_NOT_EXIST", "DELTA_TABLE_NOT_FOUND", "DELTA_MISSING_")
+_NO_DELTA = ("DATA_SOURCE_NOT_FOUND", "DELTA_CONFIGURE_SPARK_SESSION", "DeltaCatalog")
+
+
+@dataclass(frozen=True)
+class SparkStore:
+    """Implements `Store`."""
+
+    spark: SparkSession
+    root: str
+
+    def select(self, table: Table, where: str, columns: str) -> pa.Table | None:
+        rows = self._read(table.name)
+        return None if rows is None else rows.where(where).selectExpr(columns.split(",")).toArrow()
+
+    def evidence(
+        self, dates: Collection[dt.date], parts: Collection[str], scope: ExitStack
+    ) -> SparkPieces:
+        stored = self._read(EVIDENCE.name)
+        assert stored is not None
+        wanted = stored.where(F.expr(on_dates(dates)) & F.col("part").isin(*parts))
+        return SparkPieces(wanted.select(*EVIDENCE.columns), scope)
+
+    def write(self, table: Table, rows: pa.Table, dates: Collection[dt.date]) -> None:
+        self._save(table, self.spark.createDataFrame(rows, table.schema).coalesce(1), dates)
+
+    def write_bulk(self, table: Table, days: Sequence[Bulk]) -> None:
+        frames = [
+            (pieces.frame if table is EVIDENCE else pieces.to_rows(table.body)).withColumns(
+                {"date": F.lit(date), "run_id": F.lit(run_id)}
+            )
+            for date, run_id, pieces in days
+        ]
+        self._save(table, reduce(DataFrame.unionByName, frames), [day.date for day in days])
+
+    def tidy(self, table: Table, old: Column | None, *, compact: bool) -> None:
+        """Delete the `old` rows, merge small files, and remove those long replaced."""
+        import delta
+
+        if self._read(table.name) is None:
+            return
+        stored = delta.DeltaTable.forPath(self.spark, f"{self.root}/{table.name}")
+        if old is not None:
+            stored.delete(old)
+        if compact:
+            stored.optimize().executeCompaction().collect()
+        stored.vacuum()
+
+    def _read(self, name: str) -> DataFrame | None:
+        try:
+            rows = self.spark.read.format("delta").load(f"{self.root}/{name}")
+            check_format(name, rows.schema[0].metadata)
+            return rows
+        except (PySparkException, Py4JJavaError) as error:
+            if any(sign in str(error) for sign in _ABSENT):
+                return None
+            if any(sign in str(error) for sign in _NO_DELTA):
+                raise SetupError(
+                    'This Spark session has no Delta Lake. Pass --jars "$(mapwatch jars)" to '
+                    "spark-submit. In a session of your own, also set spark.sql.extensions and "
+                    "spark.sql.catalog.spark_catalog for Delta, or use mapwatch.start_spark()."
+                ) from error
+            raise
+
+    def require_delta(self) -> None:
+        """Looking for a table that is never there finds a session without Delta, at little cost."""
+        self._read("_absent")
+
+    def _save(self, table: Table, rows: DataFrame, dates: Collection[dt.date]) -> None:
+        declared = [F.col(f.name).alias(f.name, metadata=f.metadata) for f in table.schema]
+        writer = rows.select(declared).write.format("delta").partitionBy(*table.partitions)
+        writer = writer.option("replaceWhere", on_dates(dates)) if dates else writer
+        writer.save(f"{self.root}/{table.name}", mode="overwrite" if dates else "append")

@@ -1,0 +1,113 @@
+"""Tables on a file system that the driver and the workers have mounted, which needs no credentials.
+
+Spark takes seconds over the smallest Delta commit, and handles rows one at a time. Here Python
+workers read and write the Parquet files, and deltalake keeps the log.
+"""
+
+import datetime as dt
+import json
+import uuid
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import DeltaTable, Schema, write_deltalake
+from deltalake.transaction import AddAction, create_table_with_add_actions
+from pyspark.sql import SparkSession
+
+from mapwatch.shards import KEY_SPACE, Piece, pack
+from mapwatch.spark.pieces import SparkPieces
+from mapwatch.warehouse.local import Reader
+from mapwatch.warehouse.schema import Table
+from mapwatch.warehouse.store import Bulk, on_dates
+from mapwatch.warehouse.tables import EVIDENCE
+
+
+@dataclass(frozen=True)
+class DiskStore:
+    """Implements `Store`."""
+
+    spark: SparkSession
+    folder: str
+
+    def select(self, table: Table, where: str, columns: str) -> pa.Table | None:
+        reader = Reader(self.folder)
+        return reader.table(table.name, where, columns) if reader.has(table.name) else None
+
+    def evidence(
+        self, dates: Collection[dt.date], parts: Collection[str], scope: ExitStack
+    ) -> SparkPieces:
+        folder = f"{self.folder}/{EVIDENCE.name}"
+        files = [
+            (
+                file["partition.part"],
+                file.get("min.low") or 0,
+                file.get("max.high") or KEY_SPACE - 1,
+                f"{folder}/{unquote(file['path'])}",
+            )
+            for file in pa.table(DeltaTable(folder).get_add_actions(flatten=True)).to_pylist()
+            if file["partition.date"] in dates and file["partition.part"] in parts
+        ]
+        return SparkPieces.in_files(self.spark, files, scope)
+
+    def write(self, table: Table, rows: pa.Table, dates: Collection[dt.date]) -> None:
+        how: dict[str, Any] = {"mode": "append"}
+        if dates:
+            how = {"mode": "overwrite", "predicate": on_dates(dates)}
+        path, partitions = f"{self.folder}/{table.name}", list(table.partitions)
+        write_deltalake(path, rows.cast(table.arrow), partition_by=partitions, **how)
+
+    def write_bulk(self, table: Table, days: Sequence[Bulk]) -> None:
+        """No reader sees a file before the commit. `maintain` clears any that miss theirs."""
+        path, partitions = f"{self.folder}/{table.name}", list(table.partitions)
+        receipts = [
+            pieces.each(partial(_write_file, table=table, path=path, date=date, run_id=run_id))
+            for date, run_id, pieces in days
+        ]
+        files = [
+            row for piece in reduce(add, receipts).collect() for row in piece.table.to_pylist()
+        ]
+        actions: list[Any] = [AddAction(**file) for file in files]
+        schema = Schema.from_arrow(table.arrow)
+        if DeltaTable.is_deltatable(path):
+            replaced = [("date", "in", [day.date.isoformat() for day in days])]
+            DeltaTable(path).create_write_transaction(
+                actions, "overwrite", schema, partitions, replaced
+            )
+        else:
+            Path(path).mkdir(exist_ok=True)
+            create_table_with_add_actions(path, schema, actions, partition_by=partitions)
+
+
+def _write_file(
+    piece: Piece, table: Table, path: str, date: dt.date, run_id: str
+) -> Iterator[Piece]:
+    """One piece as one file. Yields what the commit must say of it."""
+    partition, bounds = {"date": date.isoformat()}, {}
+    if table == EVIDENCE:
+        rows, partition["part"] = table.rows([piece._asdict()]), piece.part
+        bounds = {"low": piece.low, "high": piece.high}
+    elif not (rows := piece.table):
+        return
+    rows = rows.append_column("run_id", pa.repeat(run_id, len(rows)))
+    schema = pa.schema(field for field in table.arrow if field.name not in partition)
+    name = "/".join([*map("=".join, partition.items()), f"part-{uuid.uuid4()}.parquet"])
+    file = Path(path, name)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(rows.select(schema.names).cast(schema), file, store_schema=False)
+    action = {
+        "path": name,
+        "size": file.stat().st_size,
+        "partition_values": partition,
+        "modification_time": file.stat().st_mtime_ns // 10**6,
+        "data_change": True,
+        "stats": json.dumps({"numRecords": len(rows), "minValues": bounds, "maxValues": bounds}),
+    }
+    yield pack("files", pa.Table.from_pylist([action]))
