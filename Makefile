@@ -32,7 +32,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 bench: setup
-	$(BIN)/python benchmarks/night.py
+	$(BIN)/python benchmarks/speed.py $(PARTS)
 
 docs: setup
 	$(BIN)/python -c 'from mapwatch.warehouse import schema, tables; print(schema.reference(tables.TABLES), end="")' > docs/tables.md

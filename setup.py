@@ -43,11 +43,13 @@ setup(
         "dev": [
             "aiosmtpd",
             "build",
+            "duckdb",
             "import-linter",
             "ipykernel",
             "mypy",
             "nbclient",
             "playwright",
+            "psutil",
             "pytest",
             "pytrec-eval-terrier",
             "ruff",

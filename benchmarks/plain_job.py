@@ -1,6 +1,6 @@
 """The job that a team writes by hand: explode, join, COEC labels, AP by window, a cube.
 
-It has no checks, history, intervals or alerts. `night.py` runs it beside mapwatch.
+It has no checks, history, intervals or alerts. `speed.py` runs it beside mapwatch.
 """
 
 import sys
