@@ -10,7 +10,7 @@ from mapwatch.config import Config
 from mapwatch.errors import ConfigError
 from mapwatch.warehouse import tables
 from mapwatch.warehouse.delta import Warehouse
-from mapwatch.warehouse.store import between
+from mapwatch.warehouse.sql import between
 
 
 class Announcer:

@@ -10,7 +10,7 @@ from mapwatch.inputs import Sources
 from mapwatch.publish import settings_of
 from mapwatch.warehouse import tables
 from mapwatch.warehouse.delta import Warehouse
-from mapwatch.warehouse.store import between
+from mapwatch.warehouse.sql import between
 
 
 def late_dates(

@@ -1,12 +1,16 @@
 """Dates as users give them."""
 
 import datetime as dt
+from collections.abc import Callable
 from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 from mapwatch.errors import ConfigError
 
 _MOST_DAYS = 3660
+
+# Told as each stage begins, with the date that it works on, if it has one.
+Progress = Callable[[dt.date | None, str], None]
 
 
 def yesterday(timezone: str) -> dt.date:

@@ -15,7 +15,7 @@ from mapwatch.quality.usual import MEMORY_DAYS
 from mapwatch.shards import KEY_SPACE, Piece, read_tally
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.warehouse.delta import Warehouse
-from mapwatch.warehouse.store import between, on_dates
+from mapwatch.warehouse.sql import among, between
 from mapwatch.warehouse.tables import EVIDENCE
 from mapwatch.watch import FILL_DAYS, Past, Snapshot
 
@@ -69,7 +69,7 @@ class History:
         return pieces, sum(self._rows[day] for day in dates), shards
 
     def _snapshots(self, dates: Collection[dt.date]) -> dict[dt.date, Snapshot]:
-        parts = [self._tables(on_dates(dates), part) for part in Snapshot._fields]
+        parts = [self._tables(among("date", dates), part) for part in Snapshot._fields]
         return {date: Snapshot(*(tables[date] for tables in parts)) for date in dates}
 
     def _tables(self, when: str, part: str) -> dict[dt.date, pa.Table]:

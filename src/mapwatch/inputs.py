@@ -15,11 +15,11 @@ from mapwatch.history import History
 from mapwatch.night import Inputs, shards_for
 from mapwatch.shards import Piece
 from mapwatch.sources.day import Day
-from mapwatch.sources.files import shown
 from mapwatch.sources.logs import Log
 from mapwatch.sources.qrels.locations import read_qrels
 from mapwatch.sources.rejects import file_names
 from mapwatch.sources.ubi import open_log
+from mapwatch.spark.errors import shown
 from mapwatch.spark.pieces import SparkPieces
 
 _ONE_DAY = dt.timedelta(days=1)

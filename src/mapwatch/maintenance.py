@@ -2,13 +2,13 @@
 
 import datetime as dt
 import os
-from collections.abc import Callable
 
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
 from mapwatch.announce import Announcer
 from mapwatch.config import Config, load_config
+from mapwatch.dates import Progress
 from mapwatch.errors import ConfigError
 from mapwatch.spark.session import setting
 from mapwatch.warehouse import tables
@@ -23,13 +23,13 @@ def maintain(
     config: Config | str | os.PathLike[str],
     keep_days: int | None = None,
     *,
-    progress: Callable[[dt.date | None, str], None] = lambda date, stage: None,
+    progress: Progress = lambda date, stage: None,
 ) -> None:
     """Compact and vacuum every table. Nothing published is deleted unless `keep_days` is given.
 
     Then the bulky tables keep that many days up to the newest published one.
     """
-    config = config if isinstance(config, Config) else load_config(config)
+    config = load_config(config)
     needed = max(config.window_days, config.alerts.lookback_days + FILL_DAYS) + config.late_days
     if keep_days is not None and keep_days < needed:
         raise ConfigError(f"--keep-days must be at least {needed}: the next nights read that far.")

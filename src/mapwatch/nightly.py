@@ -3,7 +3,7 @@
 import datetime as dt
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,20 +14,18 @@ from mapwatch.alerts.log import Alert
 from mapwatch.announce import Announcer
 from mapwatch.catch_up import late_dates, unfinished
 from mapwatch.config import Config, load_config
-from mapwatch.dates import dates_to_run, yesterday
+from mapwatch.dates import Progress, dates_to_run, yesterday
 from mapwatch.errors import InputError, MapwatchError, QualityError
 from mapwatch.history import History
 from mapwatch.inputs import Sources
 from mapwatch.night import Night, Results, compute_night, remember
 from mapwatch.publish import Attempt, publish, record
 from mapwatch.quality.checks import load_checks
-from mapwatch.sources.files import damaged_file
+from mapwatch.spark.errors import damaged_file
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.spark.session import borrowed
 from mapwatch.warehouse.delta import Warehouse
 from mapwatch.warehouse.tables import TABLES
-
-Progress = Callable[[dt.date | None, str], None]
 
 # A commit costs more than a small day's work, so a backfill commits several days at once.
 _DAYS_PER_COMMIT = 7
@@ -67,7 +65,7 @@ def run(
     the quality gate would block. `progress` is told as each stage begins. Raises `ConfigError`,
     `InputError`, `BusyError` or, once the other dates are published, `Blocked`.
     """
-    config = config if isinstance(config, Config) else load_config(config)
+    config = load_config(config)
     dates = dates_to_run(config.timezone, date, to)
     load_checks(config.quality)  # A faulty suite is found before anything is read or written.
     warehouse = Warehouse(spark, config.warehouse)
@@ -96,7 +94,7 @@ def accept(
     spark: SparkSession, config: Config | str | os.PathLike[str], reason: str | None = None
 ) -> Alert:
     """Close the open regression, and make the latest published day the baseline."""
-    config = config if isinstance(config, Config) else load_config(config)
+    config = load_config(config)
     warehouse = Warehouse(spark, config.warehouse)
     with warehouse.locked():
         announcer = Announcer(warehouse, config)

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import os
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from pyspark.sql import SparkSession
 
 from mapwatch.alerts.log import AlertLog
 from mapwatch.config import Config, load_config
-from mapwatch.dates import dates_to_run
+from mapwatch.dates import Progress, dates_to_run
 from mapwatch.history import History
 from mapwatch.inputs import Sources
 from mapwatch.measures.behaviour import Observed
@@ -21,7 +20,7 @@ from mapwatch.quality.checks import load_checks
 from mapwatch.quality.gate import Outcome
 from mapwatch.shards import KEY_SPACE, Pieces
 from mapwatch.sources import feedback
-from mapwatch.sources.files import damaged_file
+from mapwatch.spark.errors import damaged_file
 from mapwatch.spark.session import borrowed
 from mapwatch.warehouse.delta import Warehouse
 
@@ -53,13 +52,13 @@ def check(
     config: Config | str | os.PathLike[str],
     date: dt.date | str | None = None,
     *,
-    progress: Callable[[dt.date | None, str], None] = lambda date, stage: None,
+    progress: Progress = lambda date, stage: None,
 ) -> Preview:
     """Work through `date` (default: yesterday) as `run` would, but write and send nothing.
 
     Raises `ConfigError` or `InputError`. What the gate objects to is returned, not raised.
     """
-    config = config if isinstance(config, Config) else load_config(config)
+    config = load_config(config)
     (day,) = dates_to_run(config.timezone, date, None)
     load_checks(config.quality)
     with borrowed(spark, config.log_timezone or config.timezone), ExitStack() as scope:

@@ -121,7 +121,7 @@ def publish(
             write.result()
     if not nights:
         return
-    # Not sooner: a commit to `evidence` drops every cached result that was made from it.
+    # Not sooner: Spark's commit to `evidence` drops every cached result that was made from it.
     distributed(tables.EVIDENCE)
     local(tables.MAP_DAILY)
     for attempt, results in nights:

@@ -94,4 +94,4 @@ class Published:
 
 def open_warehouse(config: Config | str | os.PathLike[str]) -> Published:
     """The warehouse that a configuration names. No JVM is started, and nothing is written."""
-    return Published(config if isinstance(config, Config) else load_config(config))
+    return Published(load_config(config))

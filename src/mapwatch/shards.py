@@ -33,7 +33,7 @@ class Piece(NamedTuple):
 
 
 def pack(part: str, table: pa.Table, low: int = 0, high: int = 0, *, small: bool = False) -> Piece:
-    """Serialise a table. `small` compresses it, for pieces that are kept.
+    """Serialise a table. `small` compresses it, which pays if it is shuffled or stored.
 
     The default range is the first key, which suits summaries: they all meet in the first shard.
     """

@@ -47,7 +47,7 @@ def test_a_stop_between_any_two_commits_shows_whole_days_and_a_rerun_heals_it(
 
 def test_a_driver_killed_at_random_moments_leaves_whole_days_and_no_lock(spark, clean, site, start):
     chance = random.Random(0)
-    for stage, seconds in (("reading", 5), ("publishing", 3), ("publishing", 12)):
+    for stage, seconds in (("reading", 5), ("publishing", 0.3), ("publishing", 1)):
         driver = start(*NIGHT, cwd=site)
         while stage not in driver.log.read_text():
             assert driver.poll() is None, driver.log.read_text()
@@ -72,7 +72,9 @@ def test_a_backfill_heals_a_first_write_that_never_committed_and_equals_single_n
 
 def test_a_disk_that_refuses_writes_gives_a_clear_error_and_keeps_earlier_days(spark, clean, site):
     (site / f"warehouse/labels/date={on(1)}").write_text("in the way")
-    with pytest.raises(mapwatch.MapwatchError, match=r"Cannot write .*labels.*free space"):
+    with pytest.raises(
+        mapwatch.MapwatchError, match=r"Cannot write .*labels.*File exists.*free space"
+    ):
         mapwatch.run(spark, site / "mapwatch.yaml", on(1))
     assert contents(site / "warehouse", on(0)) == contents(clean.first / "warehouse")
     assert read(site / "warehouse", "map_daily", on(1)) == []

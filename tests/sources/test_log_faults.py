@@ -7,8 +7,8 @@ from logbook import MONDAY, NOON, click, configure, page, read, write
 
 from mapwatch import InputError
 from mapwatch.quality.facts import under
-from mapwatch.sources.files import damaged_file
 from mapwatch.sources.logs import Log
+from mapwatch.spark.errors import damaged_file
 from mapwatch.spark.session import borrowed
 
 HEADER = "search_id,timestamp,query,doc_ids\n"

@@ -17,7 +17,8 @@ from mapwatch.errors import ConfigError, InputError
 from mapwatch.shards import Piece
 from mapwatch.sources.lists import number_lists
 from mapwatch.sources.text import category_columns
-from mapwatch.warehouse.local import Reader, Row, among, literal
+from mapwatch.warehouse.local import Reader, Row
+from mapwatch.warehouse.sql import among, literal
 
 LISTS = pa.schema(
     {
@@ -108,7 +109,7 @@ class Day:
                 schema = pa.schema([*LISTS, *categories])
                 yield searches.select(schema.names).cast(schema)
 
-    def pieces(self, part: str, where: str = "true") -> Iterator[pa.Table]:
+    def pieces(self, part: str, where: str) -> Iterator[pa.Table]:
         wanted = f"{self.on} AND part = {literal(part)} AND ({where})"
         for batch in self.reader.batches("evidence", wanted, "part, low, high, rows, payload"):
             for row in range(len(batch)):

@@ -16,7 +16,8 @@ from mapwatch.sources.text import (
     normalize_query,
     segment_column,
 )
-from mapwatch.warehouse.local import Row, literal
+from mapwatch.warehouse.local import Row
+from mapwatch.warehouse.sql import between, literal
 
 _HISTORY_DAYS = 14
 _MOST_DEVICES = 8
@@ -88,7 +89,7 @@ def _history(day: Day, query: str) -> list[Row]:
     first = day.date - dt.timedelta(days=_HISTORY_DAYS - 1)
     return day.reader.rows(
         "query_ap",
-        f"date BETWEEN {literal(first)} AND {literal(day.date)} AND label_source = 'merged' "
+        f"{between(first, day.date)} AND label_source = 'merged' "
         f"AND query = {literal(query)} GROUP BY date, frequency ORDER BY date",
         "date, frequency, sum(searches) AS searches, sum(ap * searches) / sum(searches) AS ap",
     )

@@ -1,5 +1,7 @@
 """The `mapwatch` command. Heavy imports wait inside the commands, so that help is instant."""
 
+import sys
+
 import typer
 
 from mapwatch.cli.candidate import candidate
@@ -28,5 +30,15 @@ for command in (init, check, run, demo, accept, test_alert, *_READING, maintain,
     app.command()(command)
 
 
+class _WithoutPandas:
+    """pyarrow imports pandas if it can, which would be a fifth of a reading command's time."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None and {command.__name__ for command in _READING} & {*sys.argv[1:2]}:
+        sys.meta_path.insert(0, _WithoutPandas())
     app(arguments, prog_name="mapwatch")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mapwatch.cli.run import FOR_A_NIGHT, spark_for
+from mapwatch.cli.session import FOR_A_NIGHT, spark_for
 from mapwatch.cli.terminal import Conf, Verbose, terminal
 from mapwatch.errors import QualityError
 

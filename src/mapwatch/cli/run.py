@@ -1,27 +1,20 @@
-"""The commands that start Spark: `run`, `demo` and `accept`."""
+"""The commands that publish: `run`, `demo` and `accept`."""
 
 import datetime as dt
 import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mapwatch.cli.progress import Stages
+from mapwatch.cli.session import FOR_A_NIGHT, spark_for
 from mapwatch.cli.terminal import Conf, Verbose, terminal
 
 if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
-
-    from mapwatch.config import Config
     from mapwatch.publish import Attempt
 
 REGRESSION_EXIT_CODE = 4
-FOR_A_NIGHT = ("great_expectations", "scipy.optimize")
 
 
 def run(
@@ -89,30 +82,6 @@ def accept(
         print(f"{alert.title}. {alert.message}")
         if alert.delivery_error:
             print(f"mapwatch: {alert.delivery_error} The next run tries again.", file=sys.stderr)
-
-
-@contextmanager
-def spark_for(
-    config: "Config", stages: Stages, verbose: bool, preload: Sequence[str] = ()
-) -> Iterator["SparkSession"]:
-    """The modules of `preload` are imported while the JVM starts."""
-    from pyspark.logger import PySparkLogger
-
-    from mapwatch.spark.session import start_spark
-
-    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-        PySparkLogger.getLogger(name).disabled = not verbose  # They print errors that we handle.
-    stages(None, "starting Spark")
-    # Spark's default catalog forgets its tables when the process ends.
-    lasting = {"spark.sql.catalogImplementation": "hive"} if config.catalog else {}
-    with ThreadPoolExecutor(1) as meanwhile:
-        meanwhile.map(import_module, preload)
-        spark = start_spark(lasting | config.spark, verbose=verbose)
-    try:
-        yield spark
-    finally:
-        stages.finish()
-        spark.stop()
 
 
 def _run(

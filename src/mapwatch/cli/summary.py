@@ -11,8 +11,8 @@ from mapwatch.config import Config
 from mapwatch.publish import Attempt
 from mapwatch.quality.facts import listed, under
 from mapwatch.segments.frequency import BANDS
-from mapwatch.sources.files import shown
 from mapwatch.sources.text import ALL
+from mapwatch.spark.errors import shown
 
 _MOST_DEVICES = 3
 _THIN = 0.2

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mapwatch.cli.run import spark_for
+from mapwatch.cli.session import spark_for
 from mapwatch.cli.terminal import Conf, Verbose, terminal
 from mapwatch.errors import ConfigError
 

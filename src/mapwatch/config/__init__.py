@@ -135,8 +135,10 @@ def parse_config(settings: Mapping[str, Any], folder: str | os.PathLike[str] = "
         raise ConfigError("\n".join(map(_describe, error.errors()))) from None
 
 
-def load_config(path: str | os.PathLike[str]) -> Config:
+def load_config(path: Config | str | os.PathLike[str]) -> Config:
     """Read a YAML configuration. `${NAME}` in a value comes from the environment."""
+    if isinstance(path, Config):
+        return path
     file = Path(path)
     settings, as_written = read_yaml(file)
     try:

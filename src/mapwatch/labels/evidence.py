@@ -4,7 +4,7 @@ It holds counts and nothing of the click model, so a later night can fit any mod
 
     query, doc_id, device   dictionary-encoded; rows are sorted by query and document
     rank                    where the result was shown
-    above                   what happened higher on the page
+    above                   higher on the page: 0 no click, 1 only quick returns, 2 a click
     feedback                what the user did with the result
     counted                 whether these impressions may serve as evidence
     impressions             how many there were
@@ -26,9 +26,6 @@ from mapwatch.arrays import (
     whole,
 )
 from mapwatch.sources import feedback
-
-# Values of `above`. A user who has found something is less likely to read on.
-NO_CLICK_ABOVE, QUICK_RETURN_ABOVE, CLICK_ABOVE = range(3)
 
 
 def summarize_clicks(searches: pa.Table) -> pa.Table:

@@ -16,7 +16,7 @@ from mapwatch.sources import feedback
 from mapwatch.sources.text import ALL
 
 RANKS = 30  # Deeper ranks follow the curve's slope.
-CONTEXTS = 3
+CONTEXTS = 3  # The values of `above`. A user who has found something is less likely to read on.
 MOST_DEVICES = 6  # The rest share the common curve.
 PRIOR_SLOPE = 0.7  # Attention falls as rank ** -PRIOR_SLOPE until the log shows otherwise.
 

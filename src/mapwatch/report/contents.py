@@ -10,7 +10,8 @@ from mapwatch.changes.estimate import Cell
 from mapwatch.quality.facts import under
 from mapwatch.segments.frequency import BANDS
 from mapwatch.sources.text import ALL
-from mapwatch.warehouse.local import Row, literal
+from mapwatch.warehouse.local import Row
+from mapwatch.warehouse.sql import between, literal
 
 _DEVICES, _VALUES, _ATTEMPTS = 4, 12, 10
 _MERGED = "label_source = 'merged'"
@@ -22,7 +23,7 @@ class Contents:
     def __init__(self, day: Day, days: int, is_latest: bool) -> None:
         self.day, self._rows = day, day.reader.rows
         self.first = max(day.date - dt.timedelta(days=days - 1), day.reader.dates[0])
-        self._span = f"date BETWEEN {literal(self.first)} AND {literal(day.date)}"
+        self._span = between(self.first, day.date)
         self._known = "true" if is_latest else f"date <= {literal(day.date)}"
 
     @cached_property

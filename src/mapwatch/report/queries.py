@@ -5,7 +5,7 @@ from typing import NamedTuple
 from mapwatch.analysis.story import Stories, Story
 from mapwatch.report.contents import Contents
 from mapwatch.sources.text import UNKNOWN
-from mapwatch.warehouse.local import literal
+from mapwatch.warehouse.sql import literal
 
 _SHOWN, _BUSY, _SUSPECTS = 10, 100, 40
 _LEAST_SEARCHES, _LEAST_LOSS = 5, 0.02

@@ -1,8 +1,7 @@
 """Open one location of a source, whatever its format, as a frame of the user's own columns."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import PurePosixPath
@@ -17,6 +16,7 @@ from pyspark.sql.types import StructType
 from mapwatch.config.sources import Source
 from mapwatch.errors import InputError
 from mapwatch.sources.text_files import read_csv, read_json
+from mapwatch.spark.errors import refusals, shown, unescaped
 from mapwatch.spark.session import NANOS_AS_NUMBERS, setting
 
 _COMPRESSED = {".gz", ".gzip", ".bz2", ".zst", ".deflate", ".lz4", ".snappy"}
@@ -81,15 +81,6 @@ def open_location(
         return Opened(frame, where, text_bytes, run_on_lines)
 
 
-def shown(path: str) -> str:
-    """A path as the user would write it: no glob escapes, and no password in an address."""
-    return re.sub(r"(?<=://)[^/@:]*:[^/@]*@", "", _literal(path))
-
-
-def _literal(path: str) -> str:
-    return re.sub(r"\\(.)", r"\1", path)
-
-
 def list_files(spark: SparkSession, path: str) -> DataFrame | None:
     # Given one path alone, Spark logs a stack trace whenever it is a glob or is absent.
     reader = spark.read.format("binaryFile").option("recursiveFileLookup", True)
@@ -111,7 +102,7 @@ def open_delta(spark: SparkSession, source: Source, path: str) -> DataFrame | No
         if not equals:
             return None
         partition[name] = value
-    table = spark.read.options(**source.options).format("delta").load(_literal(root))
+    table = spark.read.options(**source.options).format("delta").load(unescaped(root))
     for name, value in partition.items():
         table = table.where(table[name] == value)
     return table
@@ -161,42 +152,3 @@ def _text_bytes(listing: DataFrame) -> int:
     compressed = F.col("path").rlike(f"({'|'.join(map(re.escape, _COMPRESSED))})$")
     unpacked = F.col("length") * F.when(compressed, 6).otherwise(1)
     return int(listing.agg(F.sum(unpacked)).collect()[0][0] or 0)
-
-
-def cause_of(error: PySparkException | Py4JJavaError) -> str:
-    """The first line of the innermost cause of a Spark error."""
-    text = error.getStackTrace() or "" if hasattr(error, "getStackTrace") else str(error)
-    causes = re.findall(r"^Caused by: (.*)", text, re.MULTILINE)
-    lines = causes or [line for line in str(error).splitlines() if "while calling o" not in line]
-    line = lines[-1] if causes else lines[0]
-    return re.sub(r"^(: )?([\w.$]+(Exception|Error): )*(\[[A-Z_.]+\] )?| SQLSTATE.*", "", line)
-
-
-@contextmanager
-def refusals(lead: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{lead}: {error}") from None
-    except (PySparkException, Py4JJavaError) as error:
-        raise damaged_file(error) or InputError(
-            f"{lead}: {cause_of(error).rstrip('.')}. Check its location, format and options."
-        ) from error
-
-
-def damaged_file(error: Exception) -> InputError | None:
-    """Spark's report of a file that it could not read, as an error for the user."""
-    if not isinstance(error, PySparkException | Py4JJavaError):
-        return None
-    report = r"(?:while reading file|read footer for file:?) (.+?)\.\s"
-    if found := re.search(report, str(error)):
-        file = shown(unquote(re.sub("^file:/+", "/", found[1])))
-        if "CSV header" in cause_of(error):
-            return InputError(
-                f"Cannot read {file}: its header differs from that of the files beside it, or "
-                "names a column twice. Give all of them the same columns, in the same order."
-            )
-        return InputError(
-            f"Cannot read {file}: {cause_of(error).rstrip('.')}. Repair, replace or remove it."
-        )
-    return None

@@ -15,9 +15,9 @@ from mapwatch.config.sources import Clicks, Impressions
 from mapwatch.errors import InputError
 from mapwatch.sources.columns import Fields, open_fields
 from mapwatch.sources.day import CLICK_REACH, HOUR, PAGE_REACH, Day
-from mapwatch.sources.files import refusals, shown
 from mapwatch.sources.lists import SEPARATOR
 from mapwatch.sources.text_files import SAMPLE_ROWS
+from mapwatch.spark.errors import refusals, shown
 from mapwatch.spark.storage import Place
 
 # Low guesses of the text that one shown result takes. They only decide how work is divided.

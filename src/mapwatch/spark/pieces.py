@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
+from mapwatch.errors import InputError
 from mapwatch.shards import KEY_SPACE, Merge, Piece, Shard, Step, fold, key_range, pack
 
 _ARROW = pa.schema(
@@ -81,8 +82,10 @@ class SparkPieces:
 
     def per_shard(self, count: int, step: Step) -> Self:
         def run(key: tuple[pa.Scalar, ...], table: pa.Table) -> pa.Table:
-            pieces = list(_from_batches(table.to_batches()))
-            return _to_table(step(Shard(*key_range(key[0].as_py(), count), pieces)))
+            low, high = key_range(key[0].as_py(), count)
+            arrived = _from_batches(table.to_batches())  # A file may bring other shards' pieces.
+            pieces = [piece for piece in arrived if piece.low <= high and piece.high >= low]
+            return _to_table(step(Shard(low, high, pieces)))
 
         first, last = (F.shiftright(F.col(end) * count, 32).cast("int") for end in ("low", "high"))
         addressed = self.frame.select("*", F.explode(F.sequence(first, last)).alias("shard"))
@@ -135,9 +138,17 @@ def _to_table(pieces: Iterable[Piece]) -> pa.Table:
 def _from_batches(batches: Batches) -> Iterator[Piece]:
     for batch in batches:
         for row in batch.select(Piece._fields).to_pylist():
-            if row["rows"] != _LINK:
-                yield Piece(**row)
-                continue
-            with pq.ParquetFile(row["payload"].decode()) as file:
-                stored = file.read(Piece._fields[1:], use_threads=False)
-            yield from (Piece(row["part"], **fields) for fields in stored.to_pylist())
+            piece = Piece(**row)
+            yield from _follow(piece) if piece.rows == _LINK else [piece]
+
+
+def _follow(link: Piece) -> list[Piece]:
+    path = link.payload.decode()
+    try:
+        with pq.ParquetFile(path) as file:
+            stored = file.read(Piece._fields[1:], use_threads=False)
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(
+            f"Cannot read {path}: {str(error).rstrip('.')}. Restore it, or run its date again."
+        ) from None
+    return [Piece(link.part, **fields) for fields in stored.to_pylist()]

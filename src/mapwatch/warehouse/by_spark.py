@@ -16,7 +16,8 @@ from mapwatch.errors import SetupError
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.warehouse.format import check_format
 from mapwatch.warehouse.schema import Table
-from mapwatch.warehouse.store import Bulk, on_dates
+from mapwatch.warehouse.sql import among
+from mapwatch.warehouse.store import Bulk
 from mapwatch.warehouse.tables import EVIDENCE
 
 _ABSENT = ("PATH_NOT_FOUND", "DELTA_PATH_DOES_NOT_EXIST", "DELTA_TABLE_NOT_FOUND", "DELTA_MISSING_")
@@ -39,7 +40,7 @@ class SparkStore:
     ) -> SparkPieces:
         stored = self._read(EVIDENCE.name)
         assert stored is not None
-        wanted = stored.where(F.expr(on_dates(dates)) & F.col("part").isin(*parts))
+        wanted = stored.where(F.expr(among("date", dates)) & F.col("part").isin(*parts))
         return SparkPieces(wanted.select(*EVIDENCE.columns), scope)
 
     def write(self, table: Table, rows: pa.Table, dates: Collection[dt.date]) -> None:
@@ -90,5 +91,5 @@ class SparkStore:
     def _save(self, table: Table, rows: DataFrame, dates: Collection[dt.date]) -> None:
         declared = [F.col(f.name).alias(f.name, metadata=f.metadata) for f in table.schema]
         writer = rows.select(declared).write.format("delta").partitionBy(*table.partitions)
-        writer = writer.option("replaceWhere", on_dates(dates)) if dates else writer
+        writer = writer.option("replaceWhere", among("date", dates)) if dates else writer
         writer.save(f"{self.root}/{table.name}", mode="overwrite" if dates else "append")

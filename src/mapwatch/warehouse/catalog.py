@@ -7,7 +7,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from mapwatch.errors import MapwatchError
-from mapwatch.sources.files import cause_of
+from mapwatch.spark.errors import cause_of
 
 
 def register(spark: SparkSession, schema: str, paths: Mapping[str, str]) -> None:

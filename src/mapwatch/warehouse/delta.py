@@ -14,7 +14,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, SparkSession
 
 from mapwatch.errors import MapwatchError
-from mapwatch.sources.files import cause_of, shown
+from mapwatch.spark.errors import cause_of, shown
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.spark.storage import Place
 from mapwatch.warehouse.by_spark import SparkStore

@@ -1,4 +1,4 @@
-"""Read the warehouse without Spark, for the commands that only look.
+"""Read the warehouse without Spark.
 
 deltalake's own SQL engine, DataFusion, does the reading. It streams, and opens only the files and
 columns that a query needs.
@@ -6,7 +6,7 @@ columns that a query needs.
 
 import datetime as dt
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from deltalake import DeltaTable, QueryBuilder
 from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from mapwatch.dates import as_date
-from mapwatch.errors import ConfigError, InputError, suggestion
+from mapwatch.errors import ConfigError, InputError, quoted, suggestion
 from mapwatch.warehouse.format import check_format
 
 Row = dict[str, Any]
@@ -42,6 +42,11 @@ class Reader:
     """Each table is read as it stood when it was first opened."""
 
     def __init__(self, root: str) -> None:
+        if marks := sorted({*"[]|"} & {*root}):
+            raise ConfigError(
+                f"The warehouse's path holds {quoted(marks)}, which deltalake cannot open. "
+                "Set 'warehouse' to a full path without it."
+            )
         # Hadoop's name for S3. deltalake takes the credentials from the environment.
         self._root = re.sub(r"^s3a://", "s3://", root).rstrip("/")
         self._engine, self._tables = QueryBuilder(_ENGINE), dict[str, DeltaTable | None]()
@@ -122,16 +127,6 @@ class Reader:
         yield pa.Table.from_batches([], schema)
         for batch in stream:
             yield pa.Table.from_batches([batch.cast(schema)])
-
-
-def literal(*values: str | dt.date) -> str:
-    """Texts and dates as SQL, with commas between them."""
-    return ", ".join("'" + str(value).replace("'", "''") + "'" for value in values)
-
-
-def among(column: str, texts: Iterable[str]) -> str:
-    listed = literal(*texts)
-    return f"{column} IN ({listed})" if listed else "false"
 
 
 @contextmanager

@@ -19,14 +19,18 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, Schema, write_deltalake
+from deltalake.exceptions import DeltaError
 from deltalake.transaction import AddAction, create_table_with_add_actions
 from pyspark.sql import SparkSession
 
+from mapwatch.errors import InputError
 from mapwatch.shards import KEY_SPACE, Piece, pack
 from mapwatch.spark.pieces import SparkPieces
+from mapwatch.warehouse.format import check_format
 from mapwatch.warehouse.local import Reader
 from mapwatch.warehouse.schema import Table
-from mapwatch.warehouse.store import Bulk, on_dates
+from mapwatch.warehouse.sql import among
+from mapwatch.warehouse.store import Bulk
 from mapwatch.warehouse.tables import EVIDENCE
 
 
@@ -39,7 +43,12 @@ class DiskStore:
 
     def select(self, table: Table, where: str, columns: str) -> pa.Table | None:
         reader = Reader(self.folder)
-        return reader.table(table.name, where, columns) if reader.has(table.name) else None
+        try:
+            return reader.table(table.name, where, columns) if reader.has(table.name) else None
+        except InputError as error:
+            if isinstance(error.__context__, DeltaError | OSError | pa.ArrowException):
+                raise DeltaError(error.__context__) from None  # It is no fault of the job's input.
+            raise
 
     def evidence(
         self, dates: Collection[dt.date], parts: Collection[str], scope: ExitStack
@@ -60,13 +69,15 @@ class DiskStore:
     def write(self, table: Table, rows: pa.Table, dates: Collection[dt.date]) -> None:
         how: dict[str, Any] = {"mode": "append"}
         if dates:
-            how = {"mode": "overwrite", "predicate": on_dates(dates)}
+            how = {"mode": "overwrite", "predicate": among("date", dates)}
         path, partitions = f"{self.folder}/{table.name}", list(table.partitions)
         write_deltalake(path, rows.cast(table.arrow), partition_by=partitions, **how)
 
     def write_bulk(self, table: Table, days: Sequence[Bulk]) -> None:
         """No reader sees a file before the commit. `maintain` clears any that miss theirs."""
         path, partitions = f"{self.folder}/{table.name}", list(table.partitions)
+        if stored := DeltaTable(path) if DeltaTable.is_deltatable(path) else None:
+            check_format(table.name, stored.schema().fields[0].metadata)
         receipts = [
             pieces.each(partial(_write_file, table=table, path=path, date=date, run_id=run_id))
             for date, run_id, pieces in days
@@ -75,14 +86,14 @@ class DiskStore:
             row for piece in reduce(add, receipts).collect() for row in piece.table.to_pylist()
         ]
         actions: list[Any] = [AddAction(**file) for file in files]
-        schema = Schema.from_arrow(table.arrow)
-        if DeltaTable.is_deltatable(path):
+        if stored:
             replaced = [("date", "in", [day.date.isoformat() for day in days])]
-            DeltaTable(path).create_write_transaction(
-                actions, "overwrite", schema, partitions, replaced
-            )
+            # The commit would impose any other schema, and drop a column that a user has added.
+            kept = stored.schema()
+            stored.create_write_transaction(actions, "overwrite", kept, partitions, replaced)
         else:
             Path(path).mkdir(exist_ok=True)
+            schema = Schema.from_arrow(table.arrow)
             create_table_with_add_actions(path, schema, actions, partition_by=partitions)
 
 

@@ -33,12 +33,3 @@ class Store(Protocol):
         """With no dates, the rows are added."""
 
     def write_bulk(self, table: Table, days: Sequence[Bulk]) -> None: ...
-
-
-def on_dates(dates: Collection[dt.date]) -> str:
-    listed = ", ".join(f"DATE '{date.isoformat()}'" for date in sorted(dates))
-    return f"date IN ({listed})" if dates else "false"
-
-
-def between(first: dt.date, last: dt.date = dt.date.max) -> str:
-    return f"date >= DATE '{first.isoformat()}' AND date <= DATE '{last.isoformat()}'"

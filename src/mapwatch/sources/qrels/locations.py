@@ -12,13 +12,14 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from mapwatch.config import Config
 from mapwatch.config.sources import Qrels, QrelsPaths
 from mapwatch.errors import InputError
-from mapwatch.sources.files import list_files, open_delta, refusals, shown
+from mapwatch.sources.files import list_files, open_delta
 from mapwatch.sources.qrels.formats import File
 from mapwatch.sources.qrels.headers import Layout
 from mapwatch.sources.qrels.judgments import Part, parse_qrels
 from mapwatch.sources.qrels.options import Options
 from mapwatch.sources.qrels.sheet import MAX_ROWS, Sheet
 from mapwatch.sources.qrels.typed import read_typed
+from mapwatch.spark.errors import refusals, shown
 
 # Half of what Spark lets a driver collect by default. More is likely a pattern that matches logs.
 MAX_BYTES = 2**29

@@ -1,0 +1,89 @@
+from contextlib import ExitStack
+
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable, Field, write_deltalake
+from deltalake.schema import PrimitiveType
+from pyspark.errors import PythonException
+from small_site import on, read
+
+from mapwatch import ConfigError, InputError, MapwatchError
+from mapwatch.shards import KEY_SPACE, pack
+from mapwatch.spark.errors import damaged_file
+from mapwatch.spark.pieces import SparkPieces
+from mapwatch.spark.session import borrowed
+from mapwatch.warehouse.delta import Warehouse
+from mapwatch.warehouse.store import Bulk
+from mapwatch.warehouse.tables import EVIDENCE, LABELS
+
+AWKWARD = "wh ä#1 'x'"
+
+
+def test_a_rerun_with_no_rows_clears_its_date_and_no_other(spark, tmp_path):
+    warehouse = Warehouse(spark, str(tmp_path / AWKWARD))
+    rows = LABELS.rows([{"query": "q", "doc_id": "007", "clicks": 2}])
+    with borrowed(spark, "UTC"), warehouse.locked(), ExitStack() as scope:
+        some, none = (SparkPieces.of(spark, [pack("labels", t)], scope) for t in (rows, rows[:0]))
+        warehouse.replace_bulk(LABELS, [Bulk(on(0), "first", some), Bulk(on(1), "first", some)])
+        warehouse.replace_bulk(LABELS, [Bulk(on(1), "second", none)])
+    expected = [{"date": on(0), "run_id": "first", **rows.to_pylist()[0]}]
+    assert read(tmp_path / AWKWARD, "labels") == expected
+    by_spark = spark.read.format("delta").load(str(tmp_path / AWKWARD / "labels"))
+    assert [row.asDict() for row in by_spark.where("doc_id = '007'").collect()] == expected
+
+
+def test_stored_pieces_come_back_by_date_part_and_key(spark, tmp_path):
+    warehouse, half = Warehouse(spark, str(tmp_path / AWKWARD)), KEY_SPACE // 2
+    low, high, other = (
+        pack(part, pa.table({"n": [first]}), first, first + half - 1)
+        for part, first in (("clicks", 0), ("clicks", half), ("searches", 0))
+    )
+    with borrowed(spark, "UTC"), warehouse.locked(), ExitStack() as scope:
+        pieces = SparkPieces.of(spark, [low, high, other], scope)
+        warehouse.replace_bulk(EVIDENCE, [Bulk(on(day), "run", pieces) for day in range(2)])
+        stored = warehouse.evidence({on(1)}, ["clicks"], scope)
+        assert sorted(stored.collect()) == [low, high]
+        assert stored.only("clicks", below=half).collect() == [low]
+
+
+def write_labels(spark, root, date):
+    rows = LABELS.rows([{"query": "q", "doc_id": "d"}])
+    with borrowed(spark, "UTC"), ExitStack() as scope:
+        pieces = SparkPieces.of(spark, [pack("labels", rows)], scope)
+        Warehouse(spark, str(root)).replace_bulk(LABELS, [Bulk(date, "run", pieces)])
+
+
+def test_a_table_that_is_not_ours_is_left_alone(spark, tmp_path):
+    theirs = [{"date": on(0), "mine": 1}]
+    write_deltalake(tmp_path / "labels", pa.Table.from_pylist(theirs), partition_by=["date"])
+    with pytest.raises(InputError, match="not mapwatch's"):
+        write_labels(spark, tmp_path, on(0))
+    assert read(tmp_path, "labels") == theirs
+
+
+def test_a_column_that_a_user_has_added_stays(spark, tmp_path):
+    write_labels(spark, tmp_path, on(0))
+    DeltaTable(tmp_path / "labels").alter.add_columns(Field("remark", PrimitiveType("string")))
+    write_labels(spark, tmp_path, on(1))
+    assert [row["remark"] for row in read(tmp_path, "labels")] == [None, None]
+
+
+def test_a_damaged_file_is_named(spark, tmp_path):
+    warehouse, piece = Warehouse(spark, str(tmp_path)), pack("clicks", pa.table({"n": [1]}))
+    with borrowed(spark, "UTC"), ExitStack() as scope:
+        warehouse.replace_bulk(
+            EVIDENCE, [Bulk(on(0), "run", SparkPieces.of(spark, [piece], scope))]
+        )
+        (file,) = tmp_path.glob("evidence/*/*/*.parquet")
+        file.write_bytes(b"damaged")
+        with pytest.raises(PythonException) as on_a_worker:
+            warehouse.evidence({on(0)}, ["clicks"], scope).each(lambda piece: [piece]).collect()
+        with pytest.raises(MapwatchError, match="Cannot read") as on_the_driver:
+            warehouse.rows(EVIDENCE)
+    assert str(damaged_file(on_a_worker.value)).startswith(f"Cannot read {file}: ")
+    assert on_the_driver.value.exit_code == 1
+
+
+def test_a_path_that_deltalake_cannot_open_is_refused_at_once(spark, tmp_path):
+    with pytest.raises(ConfigError, match="path holds '\\['"):
+        Warehouse(spark, str(tmp_path / "a[1]")).rows(LABELS)
