@@ -22,9 +22,7 @@ alerts:
     - ${MAPWATCH_ALERT_URL}
 
 spark:
-  # A task's Python worker takes about 1.5 GB outside the heap.
+  # Each core has a Python worker outside the heap. See docs/performance.md.
   executor.cores: 4
   executor.memory: 6g
   executor.memoryOverhead: 7g
-  driver.memory: 4g
-  driver.memoryOverhead: 3g

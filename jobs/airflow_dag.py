@@ -12,7 +12,7 @@ import subprocess
 from airflow.sdk import dag, task
 from airflow.sdk.exceptions import AirflowFailException
 
-# A retry cannot mend these. After exit code 3, mapwatch has raised its own alert.
+# These are not retried. After exit code 3, mapwatch has raised its own alert.
 FINAL = {2: "wrong configuration or unreadable input", 3: "stopped by the quality gate"}
 
 

@@ -44,12 +44,11 @@ _SIZE: Columns = {
     "change_low": (NUMBER, "The lower end of the change's 95% interval."),
     "change_high": (NUMBER, "The upper end of the change's 95% interval."),
 }
-_VERDICT: Columns = {"verdict": (TEXT, "worse, better, same or too_little_data.")}
 _TEST: Columns = {
     **_SIZE,
     "p_value": (NUMBER, "Two-sided, for this row alone."),
     "p_adjusted": (NUMBER, "The same, corrected for all the cells of the comparison."),
-    **_VERDICT,
+    "verdict": (TEXT, "worse, better, same or too_little_data."),
     "detectable_drop": (
         NUMBER,
         "The smallest drop seen four times in five; null if none would be.",
@@ -68,7 +67,11 @@ MAP_DAILY = Table(
         **_MEANS,
         "baseline_date": (T.DateType(), "The last good day; null on a first night."),
         **_SIZE,
-        **_VERDICT,
+        "verdict": (
+            TEXT,
+            "worse, better, same or too_little_data. With change, it is the same under every label "
+            "source; changes.label_source says what judged it.",
+        ),
         "raw_change": (
             NUMBER,
             "map over the baseline's map, less 1. Labels move it: prefer change.",
