@@ -110,6 +110,7 @@ def by_duckdb(pages, labels, where):
 def main(tool, folder, date, heap):
     pages, labels = f"{folder}/logs/impressions/date={date}", f"{folder}/relevant.parquet"
     if tool == "DuckDB":
+        duckdb.sql("SET enable_progress_bar = false")
         run = partial(by_duckdb, pages, labels)
     else:
         spark = mapwatch.start_spark({"spark.driver.memory": heap})

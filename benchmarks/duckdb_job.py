@@ -7,6 +7,7 @@ import duckdb
 
 folder, date, memory = sys.argv[1:]
 duckdb.sql(f"""
+SET enable_progress_bar = false;
 SET memory_limit = '{memory}b';
 SET temp_directory = '{folder}/duckdb-spill';
 CREATE VIEW pages AS FROM '{folder}/logs/impressions/date={date}/*.parquet';

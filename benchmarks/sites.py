@@ -97,7 +97,7 @@ def _lay_out(folder, searches, days, shape):
     graded = round(searches * shape["graded"]) if "graded" in shape else 1000
     csv.write_csv(world.qrels(graded), folder / "qrels.csv")
 
-    duckdb.sql("SET TimeZone = 'UTC'")
+    duckdb.sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     if "qrels" in shape:
         _rewrite(folder / "qrels.csv", "read_csv('{}')", shape["qrels"], "csv", "FORMAT csv")
     for log in ("impressions", "clicks"):

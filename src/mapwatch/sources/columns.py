@@ -17,6 +17,8 @@ from mapwatch.sources.files import Opened, open_location
 from mapwatch.sources.text import NO_VALUE, UNDECODABLE
 from mapwatch.sources.text_files import MALFORMED, SAMPLE_ROWS, column_at
 
+_TIME = "_parsed_time"
+
 
 @dataclass(frozen=True)
 class Fields:
@@ -33,7 +35,13 @@ class Fields:
         return self.opened.frame
 
     def select(self, columns: dict[str, Column]) -> DataFrame:
-        return self.frame.select([column.alias(name) for name, column in columns.items()])
+        frame = self.frame
+        if self.opened.text_bytes:
+            # Spark would copy the parsing of the time into every comparison with it. It does not
+            # copy what it takes to be unrepeatable.
+            once = F.when(F.spark_partition_id() >= 0, columns["timestamp"])
+            frame, columns = frame.withColumn(_TIME, once), {**columns, "timestamp": F.col(_TIME)}
+        return frame.select([column.alias(name) for name, column in columns.items()])
 
     def raw(self, name: str) -> Column:
         return column_at(*self.paths[name])
@@ -102,7 +110,8 @@ class Fields:
         is_json = text.startswith("[")
         plain = F.btrim(text, F.lit("{}"))  # PostgreSQL writes {a,b}.
         separator = separator or self._separator_in(plain, ~is_json)
-        pattern = r"\s+" if separator == " " else rf"\Q{separator}\E"
+        # Java splits at one escaped mark without compiling a pattern for each row.
+        pattern = r"\s+" if separator == " " else re.sub(r"([^a-zA-Z0-9])", r"\\\1", separator)
         return (
             F.when(text.isNull() | text.isin("", "null", "NULL", "\\N"), empty)
             .when(is_json, F.from_json(text, "array<string>"))

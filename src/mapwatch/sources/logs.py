@@ -28,8 +28,9 @@ _NOT_DELIMITERS = r'[^,;|\t"{}\[\]]+'
 # Ids that everyone who is not signed in shares. Taken for one user, they would pass for a bot.
 _NOBODY = (
     *("", "-", "0", "-1", "null", "none", "nan", "na", "n/a", "\\n", "undefined", "unknown"),
-    *("anon", "anonymous", "guest", "00000000-0000-0000-0000-000000000000"),
+    *("anon", "anonymous", "guest"),
 )
+_NIL_UUID = "00000000-0000-0000-0000-000000000000"
 
 
 @dataclass(frozen=True)
@@ -183,8 +184,7 @@ def _impression_columns(fields: Fields, config: Config) -> dict[str, Column]:
     ids = [F.trim(fields.text(name)) for name in ("user_id", "session_id") if name in fields]
     if ids:
         # Only a hash travels, to spot bots and repeated queries. Not even that is stored.
-        named = [(~F.lower(text).isin(*_NOBODY), F.xxhash64(text)) for text in ids]
-        user = F.coalesce(*(F.when(is_someone, code) for is_someone, code in named))
+        user = F.coalesce(*(F.when(~_is_nobody(text), F.xxhash64(text)) for text in ids))
         columns["user"] = F.shiftrightunsigned(user, 1)
     if "user_agent" in fields:
         columns["user_agent"] = fields.text("user_agent")
@@ -192,6 +192,11 @@ def _impression_columns(fields: Fields, config: Config) -> dict[str, Column]:
         if name in fields:
             columns[f"category_{index}"] = fields.text(name)
     return columns
+
+
+def _is_nobody(user: Column) -> Column:
+    is_short = F.octet_length(user) <= max(map(len, _NOBODY))  # Spares folding most ids' case.
+    return (is_short & F.lower(user).isin(*_NOBODY)) | (user == _NIL_UUID)
 
 
 def packed(docs: Column) -> dict[str, Column]:

@@ -30,7 +30,7 @@ _SHARED = {
 }
 _OBJECT = "event_attributes.object.object_id"
 _ORDINAL = "event_attributes.position.ordinal"
-_BYTES_PER_RESULT = 100
+_BYTES_PER_RESULT = 40
 
 
 def open_log(spark: SparkSession, config: Config, source: Impressions | Clicks) -> Log:
@@ -111,7 +111,10 @@ class _Searches(_Records):
             return records
         events = reduce(DataFrame.unionByName, frames)
         if "first_position" not in self.source.model_fields_set:
-            events = _counted_from_one(events)
+            if not (starts := _first_positions(events)):
+                return records
+            from_zero = F.col("application").isin([name for name in starts if not starts[name]])
+            events = events.withColumn("position", F.col("position") + from_zero.cast("int"))
         return [*records, events.drop("application")]
 
     def estimate_results(self, date: dt.date) -> int:
@@ -131,15 +134,14 @@ class _Searches(_Records):
         return super()._columns(fields) | {"basis": basis}
 
 
-def _counted_from_one(events: DataFrame) -> DataFrame:
+def _first_positions(events: DataFrame) -> dict[str, int]:
     """An application counts from 0 if, on the day, 0 is more than half as common as 1.
 
     It is never decided for one search, which a lost first event would shift.
     """
     zeros, ones = (F.count_if(F.col("position") == ordinal) for ordinal in (0, 1))
-    shifts = events.groupBy("application").agg((2 * zeros > ones).cast("int").alias("shift"))
-    shifted = events.join(F.broadcast(shifts), "application", "inner")
-    return shifted.withColumn("position", F.col("position") + F.col("shift")).drop("shift")
+    found = events.groupBy("application").agg((2 * zeros <= ones).cast("int")).collect()
+    return {row[0]: row[1] for row in found}
 
 
 def _schema(paths: Collection[tuple[str, ...]], list_path: tuple[str, ...]) -> T.StructType:
