@@ -104,7 +104,7 @@ def by_duckdb(pages, labels, where):
              FROM lists JOIN truth USING (query))
     SELECT sum(searches * coalesce(list_sum([n / ranks[n] for n in range(1, len(ranks) + 1)]), 0)
                / len(good)) / sum(searches)
-    FROM hits""").fetchone()[0]
+    FROM hits""").fetchall()[0][0]
 
 
 def main(tool, folder, date, heap):
@@ -119,7 +119,7 @@ def main(tool, folder, date, heap):
         def run(where):
             return job(*(spark.read.parquet(path).where(where) for path in (pages, labels)))
 
-    run("query LIKE '%77'")
+    run("query LIKE 'red c%'")
     started = time.perf_counter()
     mean = run("true")
     print(time.perf_counter() - started, mean)

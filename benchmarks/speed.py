@@ -85,10 +85,11 @@ def first_night(root, searches):
 
     def of_peers(name, figure):
         sources = DeltaTable(folder / "plain" / name).file_uris(), f"{folder}/duckdb/{name}.parquet"
-        return [duckdb.read_parquet(files).aggregate(figure).fetchone()[0] for files in sources]
+        return [duckdb.read_parquet(files).aggregate(figure).fetchall()[0][0] for files in sources]
 
     agree("MAP", *of_peers("map_daily", "sum(map)"))
-    agree("pairs", one(folder, "SELECT count(*) FROM labels"), *of_peers("labels", "count(*)"))
+    shown = one(folder, "SELECT count(*) FROM labels WHERE impressions > 0")
+    agree("the pairs shown", shown, *of_peers("labels", "count(clicks)"))
     print(f"\nOur stages, in seconds: {stages(folder)}.")
 
 

@@ -46,26 +46,45 @@ def test_stored_pieces_come_back_by_date_part_and_key(spark, tmp_path):
         assert stored.only("clicks", below=half).collect() == [low]
 
 
-def write_labels(spark, root, date):
-    rows = LABELS.rows([{"query": "q", "doc_id": "d"}])
-    with borrowed(spark, "UTC"), ExitStack() as scope:
-        pieces = SparkPieces.of(spark, [pack("labels", rows)], scope)
-        Warehouse(spark, str(root)).replace_bulk(LABELS, [Bulk(date, "run", pieces)])
+@pytest.fixture(params=["from the workers", "from the driver"])
+def write_labels(request, spark, tmp_path):
+    warehouse, rows = Warehouse(spark, str(tmp_path)), LABELS.rows([{"query": "q", "doc_id": "d"}])
+
+    def write(date):
+        if request.param == "from the driver":
+            stamped = rows.append_column("date", [[date]]).append_column("run_id", [["run"]])
+            return warehouse.replace(LABELS, stamped, [date])
+        with borrowed(spark, "UTC"), ExitStack() as scope:
+            pieces = SparkPieces.of(spark, [pack("labels", rows)], scope)
+            return warehouse.replace_bulk(LABELS, [Bulk(date, "run", pieces)])
+
+    return write
 
 
-def test_a_table_that_is_not_ours_is_left_alone(spark, tmp_path):
+def test_a_table_that_is_not_ours_is_left_alone(write_labels, tmp_path):
     theirs = [{"date": on(0), "mine": 1}]
     write_deltalake(tmp_path / "labels", pa.Table.from_pylist(theirs), partition_by=["date"])
     with pytest.raises(InputError, match="not mapwatch's"):
-        write_labels(spark, tmp_path, on(0))
+        write_labels(on(0))
     assert read(tmp_path, "labels") == theirs
 
 
-def test_a_column_that_a_user_has_added_stays(spark, tmp_path):
-    write_labels(spark, tmp_path, on(0))
+def test_a_column_that_a_user_has_added_stays(write_labels, tmp_path):
+    write_labels(on(0))
     DeltaTable(tmp_path / "labels").alter.add_columns(Field("remark", PrimitiveType("string")))
-    write_labels(spark, tmp_path, on(1))
+    write_labels(on(1))
     assert [row["remark"] for row in read(tmp_path, "labels")] == [None, None]
+
+
+def test_a_comment_that_a_user_has_changed_stays(write_labels, tmp_path):
+    write_labels(on(0))
+    DeltaTable(tmp_path / "labels").alter.set_column_metadata("query", {"comment": "Ours."})
+    write_labels(on(1))
+    comments = {
+        f.name: f.metadata["comment"] for f in DeltaTable(tmp_path / "labels").schema().fields
+    }
+    assert comments["query"] == "Ours."
+    assert len(read(tmp_path, "labels")) == 2
 
 
 def test_a_damaged_file_is_named(spark, tmp_path):

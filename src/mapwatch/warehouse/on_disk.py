@@ -71,13 +71,20 @@ class DiskStore:
         if dates:
             how = {"mode": "overwrite", "predicate": among("date", dates)}
         path, partitions = f"{self.folder}/{table.name}", list(table.partitions)
-        write_deltalake(path, rows.cast(table.arrow), partition_by=partitions, **how)
+        stored = self._stored(table)
+        # deltalake wants the table's own schema, in which a user may add a column or a comment.
+        schema = pa.schema(stored.schema().to_arrow()) if stored else table.arrow
+        columns = [
+            rows[name] if name in rows.column_names else pa.nulls(len(rows))
+            for name in schema.names
+        ]
+        rows = pa.table(columns, schema.names).cast(schema)
+        write_deltalake(stored or path, rows, partition_by=partitions, **how)
 
     def write_bulk(self, table: Table, days: Sequence[Bulk]) -> None:
         """No reader sees a file before the commit. `maintain` clears any that miss theirs."""
         path, partitions = f"{self.folder}/{table.name}", list(table.partitions)
-        if stored := DeltaTable(path) if DeltaTable.is_deltatable(path) else None:
-            check_format(table.name, stored.schema().fields[0].metadata)
+        stored = self._stored(table)
         receipts = [
             pieces.each(partial(_write_file, table=table, path=path, date=date, run_id=run_id))
             for date, run_id, pieces in days
@@ -95,6 +102,13 @@ class DiskStore:
             Path(path).mkdir(exist_ok=True)
             schema = Schema.from_arrow(table.arrow)
             create_table_with_add_actions(path, schema, actions, partition_by=partitions)
+
+    def _stored(self, table: Table) -> DeltaTable | None:
+        if not DeltaTable.is_deltatable(path := f"{self.folder}/{table.name}"):
+            return None
+        stored = DeltaTable(path)
+        check_format(table.name, stored.schema().fields[0].metadata)
+        return stored
 
 
 def _write_file(
