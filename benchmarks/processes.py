@@ -24,17 +24,17 @@ class Measured:
     output: str = ""
 
 
-def measure(*command, cwd=None, codes=(0,)):
+def measure(*command, cwd=None, code=0):
     found, started = Measured(), time.perf_counter()
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
         child = psutil.Popen(list(map(str, command)), cwd=cwd, stdout=output, stderr=messages)
-        while (code := _wait(child, time.perf_counter() - started)) is None:
+        while (ended := _wait(child, time.perf_counter() - started)) is None:
             with suppress(psutil.Error):  # A process ended meanwhile.
                 _sample(child, found)
         found.seconds = time.perf_counter() - started
         output.seek(0)
         messages.seek(0)
-        if code not in codes:
+        if ended != code:
             sys.exit(f"{command} failed:\n{messages.read()[-3000:]}")
         found.output = output.read()
     return found

@@ -1,4 +1,4 @@
-"""The commands that read the warehouse, as whole processes. Prints the table in docs/analysis.md.
+"""The warehouse's reading commands, as whole processes. Prints a table of docs/performance.md.
 
     python benchmarks/reading.py [--days 30] [--searches 100000] [--repeats 3] [--folder DIR]
 
@@ -9,13 +9,11 @@ A warehouse already in the folder is used again. The time is the best of the rep
 
 import argparse
 import datetime as dt
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from processes import MAPWATCH, measure, table
 
 FIRST = dt.date(2024, 3, 4)
 LATEST = "date = (SELECT max(date) FROM map_daily)"
@@ -54,20 +52,6 @@ def build(folder: Path, days: int, searches: int) -> None:
     shelf.write()
 
 
-def measure(folder: Path, *arguments: str) -> tuple[float, float]:
-    """Seconds, and the most megabytes held."""
-    command = [Path(sys.executable).with_name("mapwatch"), *arguments]
-    with tempfile.TemporaryFile("w+") as messages:
-        started = time.perf_counter()
-        child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=messages)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        messages.seek(0)
-        if status and "Nobody searched" not in (said := messages.read()):
-            sys.exit(said)
-    return seconds, usage.ru_maxrss / 1024
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=30)
@@ -78,22 +62,19 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.folder or Path(scratch)
         if not (folder / "warehouse").exists():
-            # Apart, because a child's peak memory starts from its parent's.
-            with ProcessPoolExecutor(1) as pool:
-                pool.submit(build, folder, options.days, options.searches).result()
+            build(folder, options.days, options.searches)
         conf = ["--conf", "mapwatch.yaml"]
         top = f"SELECT query FROM query_ap WHERE {LATEST} ORDER BY searches DESC LIMIT 1"
-        ask = [Path(sys.executable).with_name("mapwatch"), "sql", top, *conf, "--format", "csv"]
-        busiest = subprocess.check_output(ask, cwd=folder, text=True).splitlines()[1]
+        found = measure(MAPWATCH, "sql", top, *conf, "--format", "csv", cwd=folder)
+        busiest = found.output.splitlines()[1]
         calls = {
             name: [*(w.format(busiest=busiest) for w in c), *conf] for name, c in CALLS.items()
         }
-        print("| Command | Seconds | MB |\n|---|---|---|")
+        row = table("Command", "Seconds", "MB")
         for name, call in {"`--help`": ["--help"], **calls}.items():
-            times, peaks = zip(
-                *(measure(folder, *call) for _ in range(options.repeats)), strict=True
-            )
-            print(f"| {name} | {min(times):.2f} | {max(peaks):.0f} |", flush=True)
+            code = 2 if "unknown" in name else 0
+            runs = [measure(MAPWATCH, *call, cwd=folder, code=code) for _ in range(options.repeats)]
+            row(name, f"{min(r.seconds for r in runs):.2f}", f"{max(r.memory for r in runs):.0f}")
         print(f"\nThe report is {(folder / 'report.html').stat().st_size / 1e6:.2f} MB.")
 
 

@@ -1,4 +1,4 @@
-"""`mapwatch score` beside pytrec_eval, as whole processes. Prints the table in docs/score.md.
+"""`score` beside pytrec_eval, as whole processes. Prints a table of docs/performance.md.
 
     python benchmarks/score.py [--repeats 3] [--only large] [--folder DIR]
 
@@ -7,14 +7,13 @@ time is the best of the repeats and the memory is the highest.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
+from processes import MAPWATCH, measure, table
 
 # iprec_at_recall is left out because trec_eval 9, inside pytrec_eval, rounds its levels otherwise.
 MEASURES = [
@@ -48,8 +47,6 @@ CASES = {
 
 def generate(case, qrels_path, run_path):
     """Half of the judged documents are retrieved, mostly near the top. Scores often tie."""
-    import numpy as np
-
     rng = np.random.default_rng(0)
     weights = 1 / np.arange(1, case.results + 1)
     with qrels_path.open("w") as qrels, run_path.open("w") as run:
@@ -69,43 +66,30 @@ def generate(case, qrels_path, run_path):
             )
 
 
-def measure(command):
-    """Seconds, processor seconds, peak megabytes, and the figures that the command printed."""
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        lines = [line.split() for line in process.stdout]
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status:
-        sys.exit(f"{command[0]} failed")
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    figures = {name: float(value) for name, _, value in lines}
-    return seconds, usage.ru_utime + usage.ru_stime, megabytes, figures
+def figures(run):
+    return {name: float(value) for name, _, value in map(str.split, run.output.splitlines())}
 
 
 def compare(name, case, folder, repeats):
     stem = f"{case.topics}x{case.results}-{case.judged}"
     qrels, run = folder / f"{stem}.qrels", folder / f"{stem}.run"
     if not run.exists():
-        # In a process of its own, because a child's peak memory starts from its parent's.
-        with ProcessPoolExecutor(1) as pool:
-            pool.submit(generate, case, qrels, run).result()
-    flags = [f"-m{measure}" for measure in MEASURES]
+        generate(case, qrels, run)
+    flags = [f"-m{wanted}" for wanted in MEASURES]
     commands = {
-        "mapwatch": [Path(sys.executable).with_name("mapwatch"), "score", *flags, qrels, run],
+        "mapwatch": [MAPWATCH, "score", *flags, qrels, run],
         "pytrec_eval": [sys.executable, "-c", PYTREC_EVAL, qrels, run, *MEASURES],
     }
-    trials = [[measure(command) for command in commands.values()] for _ in range(repeats)]
-    for (*_, ours), (*_, theirs) in trials:
+    trials = [[measure(*command) for command in commands.values()] for _ in range(repeats)]
+    for ours, theirs in (map(figures, trial) for trial in trials):
         if ours.keys() != theirs.keys() or any(abs(ours[m] - theirs[m]) > 5.001e-5 for m in ours):
             sys.exit(f"{name}: the answers differ\n{ours}\n{theirs}")
     cells, best = [], []
     for tool in zip(*trials, strict=True):
-        seconds, busy, megabytes, _ = zip(*tool, strict=True)
-        best.append(min(seconds))
-        cells.append(f"{min(seconds):.2f} s ({min(busy):.1f} s CPU), {max(megabytes):,.0f} MB")
-    sizes = f"{case.topics * case.results:,} | {case.topics * case.judged:,}"
-    print(f"| {name} | {sizes} | {' | '.join(cells)} | {best[1] / best[0]:.1f}x |", flush=True)
+        best.append(min(trial.seconds for trial in tool))
+        cells.append(f"{best[-1]:.2f} s, {max(trial.memory for trial in tool):,.0f} MB")
+    sizes = (f"{case.topics * lines:,}" for lines in (case.results, case.judged))
+    return *sizes, *cells, f"{best[1] / best[0]:.1f}"
 
 
 def main():
@@ -114,14 +98,12 @@ def main():
     parser.add_argument("--only", choices=CASES)
     parser.add_argument("--folder", type=Path, help="keep the generated files here, for reuse")
     arguments = parser.parse_args()
-    print(
-        "| Case | Run lines | Qrels lines | mapwatch | pytrec_eval | Speed |\n" + "|---" * 6 + "|"
-    )
+    row = table("Run lines", "Qrels lines", "mapwatch", "pytrec_eval", "Times ours")
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         for name in [arguments.only] if arguments.only else CASES:
-            compare(name, CASES[name], folder, arguments.repeats)
+            row(*compare(name, CASES[name], folder, arguments.repeats))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ agree are compared, and a difference ends the run.
 """
 
 import argparse
+import json
 import math
 import os
 import shutil
@@ -19,12 +20,12 @@ import duckdb
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from processes import MAPWATCH, measure, table
-from sites import HEAP, SHAPES, day, site
+from sites import HEAP, SETTINGS, SHAPES, day, site
 
 import mapwatch
 
 HERE = Path(__file__).parent
-OVERALL = "label_source = 'merged' AND frequency = 'all' AND device = 'all'"
+EVERY_MAP = "SELECT sum(map) FROM map_daily"
 
 
 def command(folder, *words):
@@ -114,6 +115,20 @@ def ap_step(root, searches):
         row(tool, f"{seconds:.1f}", f"{seconds / ours:.2f}", f"{run.memory / 1e3:.1f}")
 
 
+def stores(root, searches):
+    """Hadoop mounts the same disk under another scheme, which goes through Spark's Delta."""
+    folder, maps = site(root, searches), []
+    mount = {"hadoop.fs.viewfs.mounttable.far.link./site": folder.as_uri()}
+    remote = {"warehouse": "viewfs://far/site/warehouse", "spark": SETTINGS["spark"] | mount}
+    (folder / "remote.yaml").write_text(json.dumps(SETTINGS | remote))
+    row = table("Warehouse", "Seconds", "Stages")
+    for name, conf in {"Spark's Delta": "remote.yaml", "Local disk": "mapwatch.yaml"}.items():
+        run = measure(MAPWATCH, "run", "--date", day(1), "--conf", conf, cwd=fresh(folder))
+        row(name, f"{run.seconds:.0f}", stages(folder))
+        maps.append(one(folder, EVERY_MAP))
+    agree("the stores", *maps)
+
+
 def window(root, searches):
     late = after(site(root, searches, 14), 13)
     row, first = table("Night", "Seconds", "Times the first", "MB added", "Stages"), None
@@ -148,13 +163,12 @@ def small(root, searches):
 def history(root, searches):
     """A backfill against separate runs, and then whether nights slow down as the tables grow."""
     row, folder = table("10,000 searches a day", "Seconds"), site(root, 10_000, 90)
-    every_map = f"SELECT sum(map) FROM map_daily WHERE {OVERALL}"
     together = nights(fresh(folder), 1, 30).seconds
     row("A backfill of 30 days", f"{together:.0f}")
-    backfilled, _ = one(folder, every_map), fresh(folder)
+    backfilled, _ = one(folder, EVERY_MAP), fresh(folder)
     apart = [nights(folder, number).seconds for number in range(1, 31)]
     row("30 separate runs", f"{sum(apart):.0f}")
-    agree("the backfill", backfilled, one(folder, every_map))
+    agree("the backfill", backfilled, one(folder, EVERY_MAP))
     row("Night 15", f"{apart[14]:.1f}")
     nights(folder, 31, 89)
     row("Night 90", f"{nights(folder, 90).seconds:.1f}")
@@ -175,12 +189,12 @@ def shapes(root, searches):
         row(shape, f"{large.seconds:.0f} s", f"{large.memory / 1e3:.1f}", in_session)
     spark.stop()
     same_logs = ("Parquet", "A row per result", "Gzipped CSV", "JSON lines")
-    overall = f"SELECT map FROM map_daily WHERE {OVERALL}"
-    agree("the shapes", *(one(site(root, sizes[0], shape=name), overall) for name in same_logs))
+    agree("the shapes", *(one(site(root, sizes[0], shape=name), EVERY_MAP) for name in same_logs))
 
 
 PARTS = {
-    part.__name__: part for part in (first_night, ap_step, window, scale, small, history, shapes)
+    part.__name__: part
+    for part in (first_night, ap_step, stores, window, scale, small, history, shapes)
 }
 
 
