@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -63,15 +64,19 @@ def watch(
     live = {
         d: arms.live(snapshots[d].panel, config.control_arm) for d in (*baselines.values(), *fill)
     }
-    tonight, findings = arms.live(today.panel, config.control_arm), {}
+    tonight = arms.live(today.panel, config.control_arm)
     segments = [name for name in config.segments if name != "arm"]
-    for role, day in baselines.items():
+
+    def compare(role: str, day: dt.date) -> Findings:
         alike = [
             live[d] for d in fill if role == "last_good" and is_same_ranker(live[day], live[d])
         ]
         false_alarms = settings.false_alarm_rate * _SHARES[role]
-        before = pool_panels([live[day], *alike])
-        findings[role] = referee.compare(before, tonight, segments, false_alarms)
+        return referee.compare(pool_panels([live[day], *alike]), tonight, segments, false_alarms)
+
+    with ThreadPoolExecutor() as pool:
+        found_by_role = pool.map(compare, baselines, baselines.values())
+        findings = dict(zip(baselines, found_by_role, strict=True))
 
     means = today.means.to_pylist()
     cells = [Cell(row["frequency"], row["device"]) for row in means]
