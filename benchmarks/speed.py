@@ -14,7 +14,9 @@ import shutil
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
 import duckdb
 import pyarrow.parquet as pq
@@ -150,14 +152,22 @@ def scale(root, searches):
 
 
 def small(root, searches):
-    row, folder = table("Small work", "Seconds"), fresh(site(root, 100_000))
-    row("A first night of 100,000 searches", f"{nights(folder, 1).seconds:.0f}")
-    row("`check` of that day", f"{command(folder, 'check', '--date', day(1)).seconds:.0f}")
-    row("`maintain` after it", f"{command(folder, 'maintain').seconds:.0f}")
-    with tempfile.TemporaryDirectory() as scratch:
-        draft = measure(MAPWATCH, "init", folder / "logs", cwd=scratch)
-        row("`init` on its logs", f"{draft.seconds:.1f}")
-        row("`demo`", f"{measure(MAPWATCH, 'demo', cwd=scratch).seconds:.0f}")
+    """Short runs vary most, so each figure is the median of three."""
+    folder, seconds = site(root, 100_000), defaultdict(list)
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as scratch:
+            runs = {
+                "A first night of 100,000 searches": nights(fresh(folder), 1),
+                "`check` of that day": command(folder, "check", "--date", day(1)),
+                "`maintain` after it": command(folder, "maintain"),
+                "`init` on its logs": measure(MAPWATCH, "init", folder / "logs", cwd=scratch),
+                "`demo`": measure(MAPWATCH, "demo", cwd=scratch),
+            }
+        for name, run in runs.items():
+            seconds[name].append(run.seconds)
+    row = table("Small work", "Seconds")
+    for name, times in seconds.items():
+        row(name, f"{median(times):.0f}")
 
 
 def history(root, searches):

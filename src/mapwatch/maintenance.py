@@ -3,16 +3,15 @@
 import datetime as dt
 import os
 
-from pyspark.sql import Column, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
 from mapwatch.announce import Announcer
 from mapwatch.config import Config, load_config
 from mapwatch.dates import Progress
 from mapwatch.errors import ConfigError
-from mapwatch.spark.session import setting
 from mapwatch.warehouse import tables
 from mapwatch.warehouse.delta import Warehouse
+from mapwatch.warehouse.sql import between, literal
 from mapwatch.watch import FILL_DAYS
 
 BULKY = ("labels", "query_ap", "judging_queue", "rejected", "evidence")
@@ -34,20 +33,17 @@ def maintain(
     if keep_days is not None and keep_days < needed:
         raise ConfigError(f"--keep-days must be at least {needed}: the next nights read that far.")
     warehouse = Warehouse(spark, config.warehouse)
-    # By default, vacuum lists even a tiny table with ten thousand tasks.
-    tasks = str(spark.sparkContext.defaultParallelism)
-    listing = setting(spark, "spark.sql.sources.parallelPartitionDiscovery.parallelism", tasks)
-    with warehouse.locked(), listing:
+    with warehouse.locked():
         announcer = Announcer(warehouse, config, send=False)
         if (newest := warehouse.newest_date()) is None:
             raise ConfigError("The warehouse has no published date. Check 'warehouse'.")
         incident = announcer.log.open_regression(dt.date.max)
         for table in tables.TABLES:
             progress(None, f"maintaining {table.name}")
-            old: Column | None = None
+            old = None
             if keep_days is not None and table.name in BULKY:
-                old = F.col("date") <= newest - dt.timedelta(days=keep_days)
+                old = f"date <= {literal(newest - dt.timedelta(days=keep_days))}"
                 if incident and (baseline := incident.baseline_date):
-                    old &= ~F.col("date").between(baseline - dt.timedelta(days=FILL_DAYS), baseline)
+                    old += f" AND NOT {between(baseline - dt.timedelta(days=FILL_DAYS), baseline)}"
             # Evidence is left in its pieces, which are read a few at a time.
             warehouse.tidy(table, old, compact=table is not tables.EVIDENCE)

@@ -6,10 +6,9 @@ import threading
 import time
 
 import pytest
-from small_site import BIN, WORLD, contents, on, read
+from small_site import BIN, contents, on, read
 
 import mapwatch
-from mapwatch.simulate.traffic import Scenario, write_day
 from mapwatch.warehouse.delta import Warehouse
 
 NIGHT = (BIN / "mapwatch", "run", "--conf", "mapwatch.yaml", "--date", str(on(1)))
@@ -79,19 +78,3 @@ def test_a_disk_that_refuses_writes_gives_a_clear_error_and_keeps_earlier_days(s
     assert contents(site / "warehouse", on(0)) == contents(clean.first / "warehouse")
     assert read(site / "warehouse", "map_daily", on(1)) == []
     assert [row["status"] for row in read(site / "warehouse", "runs", on(1))] == ["failed"]
-
-
-def test_maintenance_deletes_only_old_detail_and_only_when_asked(spark, clean, tmp_path):
-    site = shutil.copytree(clean.second, tmp_path / "site")
-    config = mapwatch.load_config(site / "mapwatch.yaml")
-    mapwatch.maintain(spark, config)
-    assert contents(site / "warehouse") == clean.tables
-    with pytest.raises(mapwatch.ConfigError, match="at least 17"):
-        mapwatch.maintain(spark, config, keep_days=3)
-
-    mapwatch.accept(spark, config)
-    write_day(site / "logs", WORLD, Scenario(), on(17), 2000, 17)
-    mapwatch.run(spark, config, on(17))
-    mapwatch.maintain(spark, config, keep_days=17)
-    dates = {n: {r["date"] for r in read(site / "warehouse", n)} for n in ("labels", "map_daily")}
-    assert dates == {"labels": {on(1), on(17)}, "map_daily": {on(0), on(1), on(17)}}

@@ -2,18 +2,22 @@
 
 import json
 import shutil
+import uuid
 
 import pytest
-from small_site import SETTINGS, contents, on
+from small_site import BROKEN, SETTINGS, WORLD, contents, on, read
 
 import mapwatch
+from mapwatch.simulate.traffic import write_day
 
 
 @pytest.fixture
 def remote(spark, site):
     """The site's configuration with its warehouse under another scheme, as Hadoop mounts it."""
-    hadoop, warehouse = spark.sparkContext._jsc.hadoopConfiguration(), "viewfs://far/site/warehouse"
-    hadoop.set("fs.viewfs.mounttable.far.link./site", site.as_uri())
+    table = uuid.uuid4().hex  # Hadoop keeps a mount table for as long as the session lasts.
+    hadoop = spark.sparkContext._jsc.hadoopConfiguration()
+    hadoop.set(f"fs.viewfs.mounttable.{table}.link./site", site.as_uri())
+    warehouse = f"viewfs://{table}/site/warehouse"
     (site / "remote.yaml").write_text(json.dumps(SETTINGS | {"warehouse": warehouse}))
     return site / "remote.yaml"
 
@@ -33,3 +37,25 @@ def test_each_goes_on_from_what_the_other_wrote(spark, clean, site, remote):
         mapwatch.run(spark, site / "mapwatch.yaml", on(1))
     assert writers() == ["Spark", "deltalake", "deltalake"]
     assert contents(site / "warehouse") == clean.tables
+
+
+@pytest.mark.parametrize("conf", ["mapwatch.yaml", "remote.yaml"])
+def test_maintenance_deletes_only_old_detail_and_only_when_asked(spark, clean, site, remote, conf):
+    def dates(name):
+        return {row["date"] for row in read(site / "warehouse", name)}
+
+    mapwatch.run(spark, site / "mapwatch.yaml", on(1))
+    mapwatch.maintain(spark, site / conf)
+    assert contents(site / "warehouse") == clean.tables
+    with pytest.raises(mapwatch.ConfigError, match="at least 17"):
+        mapwatch.maintain(spark, site / conf, keep_days=3)
+
+    write_day(site / "logs", WORLD, BROKEN, on(18), 2000, 18)
+    mapwatch.run(spark, site / "mapwatch.yaml", on(18))
+    mapwatch.maintain(spark, site / conf, keep_days=17)
+    assert dates("labels") == {on(0), on(18)}  # The first is the open regression's baseline.
+
+    mapwatch.accept(spark, site / "mapwatch.yaml")
+    mapwatch.maintain(spark, site / "mapwatch.yaml", keep_days=17)
+    assert dates("labels") == dates("evidence") == {on(18)}
+    assert dates("map_daily") == {on(0), on(1), on(18)}

@@ -1,3 +1,5 @@
+import os
+import time
 from contextlib import ExitStack
 
 import pyarrow as pa
@@ -85,6 +87,28 @@ def test_a_comment_that_a_user_has_changed_stays(write_labels, tmp_path):
     }
     assert comments["query"] == "Ours."
     assert len(read(tmp_path, "labels")) == 2
+
+
+def test_tidying_merges_files_and_removes_only_strays_of_over_a_week(spark, tmp_path):
+    warehouse, labels = Warehouse(spark, str(tmp_path / AWKWARD)), tmp_path / AWKWARD / "labels"
+    pieces = [pack("labels", LABELS.rows([{"query": query, "doc_id": "d"}])) for query in "ab"]
+    with borrowed(spark, "UTC"), warehouse.locked(), ExitStack() as scope:
+        for run_id in ("replaced", "live"):
+            bulk = Bulk(on(0), run_id, SparkPieces.of(spark, pieces, scope))
+            warehouse.replace_bulk(LABELS, [bulk])
+    old_stray, new_stray = (labels / f"date={on(0)}" / f"{age}.parquet" for age in ("old", "new"))
+    old_stray.touch()
+    for file in labels.glob("date=*/*"):
+        os.utime(file, (time.time() - 8 * 86400,) * 2)
+    new_stray.touch()
+
+    warehouse.tidy(LABELS, None, compact=True)
+
+    assert (old_stray.exists(), new_stray.exists()) == (False, True)
+    assert len(DeltaTable(labels).file_uris()) == 1
+    for version, run_id in enumerate(("replaced", "live", "live")):
+        rows = spark.read.format("delta").option("versionAsOf", version).load(str(labels)).collect()
+        assert sorted((row.query, row.run_id) for row in rows) == [("a", run_id), ("b", run_id)]
 
 
 def test_a_damaged_file_is_named(spark, tmp_path):

@@ -9,11 +9,12 @@ from functools import reduce
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from mapwatch.errors import SetupError
 from mapwatch.spark.pieces import SparkPieces
+from mapwatch.spark.session import setting
 from mapwatch.warehouse.format import check_format
 from mapwatch.warehouse.schema import Table
 from mapwatch.warehouse.sql import among
@@ -55,8 +56,7 @@ class SparkStore:
         ]
         self._save(table, reduce(DataFrame.unionByName, frames), [day.date for day in days])
 
-    def tidy(self, table: Table, old: Column | None, *, compact: bool) -> None:
-        """Delete the `old` rows, merge small files, and remove those long replaced."""
+    def tidy(self, table: Table, old: str | None, *, compact: bool) -> None:
         import delta
 
         if self._read(table.name) is None:
@@ -66,7 +66,10 @@ class SparkStore:
             stored.delete(old)
         if compact:
             stored.optimize().executeCompaction().collect()
-        stored.vacuum()
+        # By default, vacuum lists even a tiny table with ten thousand tasks.
+        tasks = str(self.spark.sparkContext.defaultParallelism)
+        with setting(self.spark, "spark.sql.sources.parallelPartitionDiscovery.parallelism", tasks):
+            stored.vacuum()
 
     def _read(self, name: str) -> DataFrame | None:
         try:

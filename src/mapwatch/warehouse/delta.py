@@ -11,7 +11,7 @@ import pyarrow as pa
 from deltalake.exceptions import DeltaError
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, SparkSession
+from pyspark.sql import SparkSession
 
 from mapwatch.errors import MapwatchError
 from mapwatch.spark.errors import cause_of, shown
@@ -29,14 +29,14 @@ from mapwatch.warehouse.tables import EVIDENCE, MAP_DAILY
 class Warehouse:
     def __init__(self, spark: SparkSession, root: str) -> None:
         self._spark, self._root = spark, root.rstrip("/")
-        self._by_spark = SparkStore(spark, self._root)
         self._check_lock: Check = lambda: None
 
     @cached_property
     def _store(self) -> Store:
-        self._by_spark.require_delta()
+        by_spark = SparkStore(self._spark, self._root)
+        by_spark.require_delta()
         folder = Place(self._spark, self._root).local
-        return DiskStore(self._spark, folder) if folder else self._by_spark
+        return DiskStore(self._spark, folder) if folder else by_spark
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -75,10 +75,10 @@ class Warehouse:
     def append(self, table: Table, rows: pa.Table) -> None:
         self.replace(table, rows, ())
 
-    def tidy(self, table: Table, old: Column | None, *, compact: bool) -> None:
+    def tidy(self, table: Table, old: str | None, *, compact: bool) -> None:
         with _trouble("maintain", self._path(table)):
             self._check_lock()
-            self._by_spark.tidy(table, old, compact=compact)
+            self._store.tidy(table, old, compact=compact)
 
     def register(self, schema: str, tables: Collection[Table]) -> None:
         there = Place(self._spark, self._root).names()

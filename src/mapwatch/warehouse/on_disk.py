@@ -103,6 +103,15 @@ class DiskStore:
             schema = Schema.from_arrow(table.arrow)
             create_table_with_add_actions(path, schema, actions, partition_by=partitions)
 
+    def tidy(self, table: Table, old: str | None, *, compact: bool) -> None:
+        if (stored := self._stored(table)) is None:
+            return
+        if old is not None:
+            stored.delete(old)
+        if compact:
+            stored.optimize.compact()
+        stored.vacuum(dry_run=False, full=True)
+
     def _stored(self, table: Table) -> DeltaTable | None:
         if not DeltaTable.is_deltatable(path := f"{self.folder}/{table.name}"):
             return None

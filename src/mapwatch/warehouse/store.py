@@ -33,3 +33,6 @@ class Store(Protocol):
         """With no dates, the rows are added."""
 
     def write_bulk(self, table: Table, days: Sequence[Bulk]) -> None: ...
+
+    def tidy(self, table: Table, old: str | None, *, compact: bool) -> None:
+        """Delete rows that match `old`, merge small files, and remove long-replaced ones."""
