@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from mapwatch.analysis.day import Day, distinct_lists
 from mapwatch.analysis.scored import Scored, labels_for
-from mapwatch.arrays import Column, Ints, offsets, place_in_group, reduce_by, run_starts
+from mapwatch.arrays import Column, Ints, offsets, place_in_group, reduce_by, run_starts, whole
 from mapwatch.exports.files import new_file, refuse_existing
 from mapwatch.exports.labels import whole_grades
 from mapwatch.sources.text import respell
@@ -39,7 +39,8 @@ def export_trec(day: Day, source: str, folder: Path, *, force: bool = False) -> 
             files[name].write(header)
         for searches in day.lists(pc.unique(labels["query"])):
             for name, lines in _files(searches, labels_for(searches, labels), day.settings, source):
-                files[name].write("".join(lines.to_pylist()).encode())
+                text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")
+                files[name].write(text[0].as_buffer())
                 queries += len(lines) * (name == "topics.tsv")
     return queries
 
@@ -94,7 +95,7 @@ def _run(scored: Scored, lists: Ints, topics: pa.Array, tag: str) -> pa.Array:
     rank, doc = place_in_group(topic) + 1, np.full(len(topic), -1)
     doc[offsets(topic, len(lists))[shown.owner] + shown.rank - 1] = scored.pairs.doc[shown.pair]
     real = _as_fields(scored.pairs.docs).take(pa.array(doc, mask=doc < 0))
-    gaps = pc.binary_join_element_wise("%gap", pa.array(rank).cast(pa.string()), "")
+    gaps = pc.binary_join_element_wise("%gap", pa.array(rank, mask=doc >= 0).cast(pa.string()), "")
     score = depth[topic] - rank + 1
     return _lines(" ", topics.take(topic), "Q0", pc.coalesce(real, gaps), rank, score, tag)
 
@@ -105,7 +106,9 @@ def _as_fields(texts: Column) -> pa.Array:
     def escape(text: str) -> str:
         return "".join(c if c.isprintable() and c not in " %#" else quote(c) for c in text)
 
-    return respell(texts, escape)
+    texts = whole(texts).cast(pa.string())
+    is_unusual = pc.match_substring_regex(texts, "[^!-~]|[%#]")
+    return pc.replace_with_mask(texts, is_unusual, respell(texts.filter(is_unusual), escape))
 
 
 def _lines(separator: str, *fields: Any) -> pa.Array:
