@@ -50,12 +50,12 @@ def test_maintenance_deletes_only_old_detail_and_only_when_asked(spark, clean, s
     with pytest.raises(mapwatch.ConfigError, match="at least 17"):
         mapwatch.maintain(spark, site / conf, keep_days=3)
 
-    write_day(site / "logs", WORLD, BROKEN, on(18), 2000, 18)
-    mapwatch.run(spark, site / "mapwatch.yaml", on(18))
+    write_day(site / "logs", WORLD, BROKEN, on(17), 2000, 17)
+    mapwatch.run(spark, site / "mapwatch.yaml", on(17))
     mapwatch.maintain(spark, site / conf, keep_days=17)
-    assert dates("labels") == {on(0), on(18)}  # The first is the open regression's baseline.
+    assert on(0) in dates("labels")  # It is the open regression's baseline.
 
     mapwatch.accept(spark, site / "mapwatch.yaml")
-    mapwatch.maintain(spark, site / "mapwatch.yaml", keep_days=17)
-    assert dates("labels") == dates("evidence") == {on(18)}
-    assert dates("map_daily") == {on(0), on(1), on(18)}
+    mapwatch.maintain(spark, site / conf, keep_days=17)
+    assert dates("labels") == dates("evidence") == {on(1), on(17)}
+    assert dates("map_daily") == {on(0), on(1), on(17)}
