@@ -133,14 +133,20 @@ def survey(shard: Shard, model: ClickModel | None) -> Iterator[Piece]:
 
 
 def score(
-    shard: Shard, config: Config, model: ClickModel | None, bands: frequency.Bands, plan: Plan
+    shard: Shard,
+    config: Config,
+    model: ClickModel | None,
+    bands: frequency.Bands,
+    plan: Plan,
+    has_weak_clicks: bool = False,
 ) -> Iterator[Piece]:
     searches = shard.table("searches")
     if searches is None:
         return
     queries, grades = distinct(searches["query"])[1], shard.table("grades") or NO_GRADES
     pairs = sum_pairs(queries, shard.tables("clicks"), grades, model.statistics if model else None)
-    labels, lists = make_labels(pairs, model, config.min_grade), pairs.lists(searches)
+    labels = make_labels(pairs, model, config.min_grade, has_weak_clicks=has_weak_clicks)
+    lists = pairs.lists(searches)
     band = bands.of(frequency.window_counts(queries, shard.tables("queries")))
     capped = config.denominator == "capped"
     scoring = Scoring(config.label_sources, config.categories, config.k, capped)

@@ -21,6 +21,7 @@ class Labels:
     clicks_say_yes: Bools
     clicks_say_no: Bools
     min_grade: float
+    has_weak_clicks: bool = False  # They failed their test against editors, so `merged` has none.
 
     @cached_property
     def is_graded(self) -> Bools:
@@ -38,7 +39,8 @@ class Labels:
         """The labels of `merged`, `editorial` or `clicks`, and which queries they can score."""
         query, grade, queries = self.pairs.query, self.pairs.grade, len(self.pairs.queries)
         by_editor = self.is_graded & (source != "clicks")
-        by_clicks = self.clicks_decide & ~by_editor & (source != "editorial")
+        takes_clicks = source == "clicks" or (source == "merged" and not self.has_weak_clicks)
+        by_clicks = self.clicks_decide & ~by_editor & takes_clicks
         clicked = by_clicks & self.clicks_say_yes
         # Clicks tell that a result is relevant and no more, so it gets the lowest relevant grade.
         click_gain = self.min_grade if self.min_grade > 0 else 1.0
@@ -68,10 +70,14 @@ class Labels:
         )
 
 
-def make_labels(pairs: Pairs, model: ClickModel | None, min_grade: float) -> Labels:
+def make_labels(
+    pairs: Pairs, model: ClickModel | None, min_grade: float, *, has_weak_clicks: bool = False
+) -> Labels:
     if model is None:
         neither = np.zeros(len(pairs.query), bool)
         return Labels(pairs, np.full(len(neither), np.nan), neither, neither, min_grade)
     probability, is_shown = model.probability(pairs.totals), pairs.totals["impressions"] > 0
     yes, no = model.decide(pairs.totals, probability)
-    return Labels(pairs, np.where(is_shown, probability, np.nan), yes, no, min_grade)
+    return Labels(
+        pairs, np.where(is_shown, probability, np.nan), yes, no, min_grade, has_weak_clicks
+    )

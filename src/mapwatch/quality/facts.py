@@ -119,7 +119,7 @@ def count_output(labels: Labels, label_rows: pa.Table, query_ap: pa.Table) -> Co
     merged = query_ap.filter(pc.field("label_source") == "merged")
     counts = {
         "labels.rows": len(label_rows),
-        "labels.from_clicks": (~labels.is_graded & labels.clicks_decide).sum(),
+        "labels.from_clicks": (~labels.is_graded & labels.merged.is_judged).sum(),
         "query_ap.rows": len(query_ap),
         "query_ap.merged_searches": values(merged["searches"]).sum(),
         "qrels.queries_searched": is_graded_query.sum(),
