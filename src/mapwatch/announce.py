@@ -15,7 +15,7 @@ from mapwatch.warehouse.sql import between
 
 class Announcer:
     def __init__(self, warehouse: Warehouse, config: Config, *, send: bool = True) -> None:
-        self._warehouse, self._settings = warehouse, config.alerts
+        self._warehouse, self._settings, self._site = warehouse, config.alerts, config.site
         self._destinations = []
         if send and config.alerts.destinations:
             from mapwatch.alerts.delivery import open_destinations  # Apprise is slow to import.
@@ -42,7 +42,7 @@ class Announcer:
         from mapwatch.alerts.delivery import deliver
 
         self.store()
-        deliver(due, self._destinations)
+        deliver(due, self._destinations, self._site)
         self.log.changed |= {alert.date for alert in due}
         self.store()
         return [
@@ -60,7 +60,8 @@ class Announcer:
         last, latest = max((row["finished_at"] for row in runs), default=None), None
         if runs:
             latest = self._warehouse.rows(tables.MAP_DAILY, between(max(r["date"] for r in runs)))
-        return export_metrics(self._settings, Health(last, has_passed, latest or []), self.log)
+        health = Health(last, has_passed, latest or [])
+        return export_metrics(self._settings, self._site, health, self.log)
 
     def accept(self, reason: str | None) -> Alert:
         date = self._warehouse.newest_date()

@@ -30,24 +30,26 @@ def web():
 
 def test_a_webhook_gets_the_text_as_it_is_after_a_retry(web):
     web.refusals, sent = 1, alert()
-    deliver([sent], open_destinations([f"json://{web.address}/hook"]))
-    assert [(m["title"], m["message"]) for m in web.messages] == [("mapwatch: MAP fell", TEXT)]
+    deliver([sent], open_destinations([f"json://{web.address}/hook"]), "shop")
+    assert [(m["title"], m["message"]) for m in web.messages] == [
+        ("mapwatch [shop]: MAP fell", TEXT)
+    ]
     assert (sent.delivery, sent.delivery_error) == ("sent", None)
 
 
 def test_mail_holds_no_markup_from_queries():
     with smtp_server() as (port, inbox):
         address = f"mailto://127.0.0.1:{port}?from=mapwatch@example.com&to=search@example.com"
-        deliver([alert()], open_destinations([address]))
+        deliver([alert()], open_destinations([address]), "shop")
     (mail,) = inbox
-    assert mail["Subject"] == "mapwatch: MAP fell"
+    assert mail["Subject"] == "mapwatch [shop]: MAP fell"
     for part in (part for part in mail.walk() if not part.is_multipart()):
         assert "größe" in part.get_content()
         assert part.get_content_subtype() == "plain" or "<b>" not in part.get_content()
 
 
 def test_a_query_cannot_page_a_chat(web):
-    deliver([alert()], open_destinations([f"mmost://{web.address}/token"]))
+    deliver([alert()], open_destinations([f"mmost://{web.address}/token"]), "shop")
     assert "everyone" in web.messages[0]["text"]
     assert "@everyone" not in web.messages[0]["text"]
 
@@ -60,12 +62,15 @@ def test_a_failure_is_kept_without_secrets_and_only_the_missed_destination_gets_
     with http_server() as down:
         down.refusals = 3
         destinations = open_destinations([f"json://{s.address}/s3cret" for s in (web, down)])
-        deliver(alerts, destinations)
+        deliver(alerts, destinations, "shop")
         assert {a.delivery_error for a in alerts} == {"Not delivered to destination 2 (json)."}
         assert {a.delivery for a in alerts} == {"failed"}
-        deliver(alerts, destinations)
+        deliver(alerts, destinations, "shop")
     for server in (web, down):
-        assert [m["title"] for m in server.messages] == ["mapwatch: first", "mapwatch: second"]
+        assert [m["title"] for m in server.messages] == [
+            "mapwatch [shop]: first",
+            "mapwatch [shop]: second",
+        ]
     assert "s3cret" not in caplog.text + repr(alerts)
 
 
@@ -94,7 +99,7 @@ def test_metrics_reach_a_file_and_a_gateway(web, tmp_path):
     log.add(alert())
     file = tmp_path / "mapwatch.prom"
     settings = Alerts(prometheus_file=str(file), pushgateway=f"http://me:pw@{web.address}")
-    assert export_metrics(settings, health, log) == []
+    assert export_metrics(settings, "shop", health, log) == []
     ((path, headers, pushed),) = web.requests
     assert (path, pushed) == ("/metrics/job/mapwatch", file.read_text())
     assert headers["Authorization"] == "Basic " + base64.b64encode(b"me:pw").decode()
@@ -106,6 +111,8 @@ def test_metrics_reach_a_file_and_a_gateway(web, tmp_path):
     assert samples["mapwatch_undelivered_alerts"].value == 1
     assert (samples["mapwatch_map"].labels, samples["mapwatch_map"].value) == (cell, 0.5)
 
-    (warning,) = export_metrics(Alerts(pushgateway=f"me:pw@127.0.0.1:{free_port()}"), health, log)
+    (warning,) = export_metrics(
+        Alerts(pushgateway=f"me:pw@127.0.0.1:{free_port()}"), "shop", health, log
+    )
     assert "pushgateway" in warning
     assert "pw" not in warning

@@ -56,7 +56,7 @@ def open_destinations(urls: Sequence[str]) -> list[Destination]:
     return destinations
 
 
-def deliver(alerts: Sequence[Alert], destinations: Sequence[Destination]) -> None:
+def deliver(alerts: Sequence[Alert], destinations: Sequence[Destination], site: str) -> None:
     """Send each alert, oldest first, to the destinations that lack it, and note how it went."""
     down: list[Destination] = []
     for alert in alerts:
@@ -66,7 +66,7 @@ def deliver(alerts: Sequence[Alert], destinations: Sequence[Destination]) -> Non
         for destination in destinations:
             if destination.fingerprint in alert.delivered_to or destination in down:
                 continue
-            if destination.send(f"mapwatch: {alert.title}", alert.message, kind):
+            if destination.send(f"mapwatch [{site}]: {alert.title}", alert.message, kind):
                 alert.delivered_to.append(destination.fingerprint)
             else:
                 down.append(destination)

@@ -22,7 +22,7 @@ class Health:
     latest: Sequence[Mapping[str, Any]]  # The newest date's rows of map_daily.
 
 
-def export_metrics(settings: Alerts, health: Health, log: AlertLog) -> list[str]:
+def export_metrics(settings: Alerts, site: str, health: Health, log: AlertLog) -> list[str]:
     """Returns a warning for each place that could not be reached."""
     registry, warnings = _collect(health, log), []
     if settings.prometheus_file:

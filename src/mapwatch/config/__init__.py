@@ -1,6 +1,7 @@
 """The configuration file: its keys, their defaults and the messages for getting them wrong."""
 
 import os
+import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +18,7 @@ from pydantic import (
 from mapwatch.config.sources import Clicks, Impressions, Qrels, Source
 from mapwatch.config.values import (
     Count,
+    Grade,
     Name,
     Section,
     Share,
@@ -27,8 +29,10 @@ from mapwatch.config.values import (
     not_a_flag,
     one_or_several,
     schema_name,
+    site_name,
+    two_ends,
 )
-from mapwatch.errors import ConfigError, suggestion
+from mapwatch.errors import ConfigError, printable, suggestion
 from mapwatch.yaml_file import read_yaml
 
 Denominator = Literal["relevant", "capped"]
@@ -65,11 +69,13 @@ class Config(Section):
     """A whole configuration. docs/configuration.md describes every key."""
 
     warehouse: Annotated[Name, AfterValidator(locate)]
+    name: Annotated[Name, AfterValidator(site_name)] | None = None
     impressions: Impressions
     clicks: Clicks | None = None
     qrels: Qrels | None = None
     k: Count | None = 10
-    min_grade: Annotated[float, BeforeValidator(not_a_flag)] = 1.0
+    min_grade: Grade = 1.0
+    grade_scale: Annotated[tuple[Grade, Grade], BeforeValidator(two_ends)] | None = None
     denominator: Denominator = "relevant"
     click_model: Annotated[str, AfterValidator(known_model)] = "mixture"
     window_days: Annotated[Count, Field(le=366)] = 14
@@ -102,6 +108,8 @@ class Config(Section):
     def _consistent(self) -> Self:
         if self.clicks is None and self.qrels is None:
             raise ValueError("labels need a source. Add 'qrels', 'clicks' or both.")
+        if self.grade_scale and not self.grade_scale[0] < self.grade_scale[1]:
+            raise ValueError("grade_scale: give the lowest grade first, as in [1, 5].")
         for source in filter(None, (self.impressions, self.clicks, self.qrels)):
             known = self.columns_of(source)
             for ours in source.columns.keys() - set(known):
@@ -115,6 +123,12 @@ class Config(Section):
         """Every column that mapwatch would use from a source."""
         segments = self.segments if source is self.impressions else ()
         return tuple(dict.fromkeys((*source.REQUIRED, *source.OPTIONAL, *segments)))
+
+    @property
+    def site(self) -> str:
+        """What alerts and metrics call the site: `name`, or else the warehouse's folder."""
+        folder = posixpath.basename(posixpath.normpath(self.warehouse))
+        return self.name or printable(folder.rpartition("@")[2])  # A bucket may follow a login.
 
     @property
     def categories(self) -> tuple[str, ...]:

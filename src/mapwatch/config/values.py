@@ -21,6 +21,7 @@ from pydantic import (
 from mapwatch.errors import suggestion
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
+_LONGEST_NAME = 100
 
 
 def _folder(info: ValidationInfo) -> Path:
@@ -67,6 +68,18 @@ def schema_name(name: str) -> str:
     return name
 
 
+def site_name(name: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
+        raise ValueError(f"expected one line of up to {_LONGEST_NAME} characters, such as shop-de")
+    return name.strip()
+
+
+def two_ends(scale: object) -> object:
+    if not isinstance(scale, list | tuple) or len(scale) != 2:
+        raise ValueError("expected the lowest and the highest grade, such as [1, 5]")
+    return scale
+
+
 def _as_text(value: object) -> object:
     """YAML types `true` and `8`, but Spark takes every setting as text."""
     if isinstance(value, bool):
@@ -89,6 +102,7 @@ Name = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
 Pattern = Annotated[Name, AfterValidator(_locate_pattern)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(not_a_flag)]
+Grade = Annotated[float, BeforeValidator(not_a_flag)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(not_a_flag)]
 
 
