@@ -48,7 +48,7 @@ def main():
             continue
         tables = {name: rows.to_pandas() for name, rows in night.results.tables.items()}
         quality.append(tables["label_quality"])
-        verdicts[tables["map_daily"].query("frequency == device == 'all'").verdict.iloc[0]] += 1
+        verdicts[night.results.whole and night.results.whole.verdict] += 1
     figures = ["graded_pairs", "auc", "precision", "recall", "kappa", "click_labelled_share"]
     print("Medians over the nights:")
     print(pd.concat(quality).groupby("evidence")[figures].median().round(3).to_string())

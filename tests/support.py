@@ -13,6 +13,9 @@ from mapwatch.config import parse_config
 from mapwatch.simulate.local import LocalJob
 
 DATE = dt.date(2024, 3, 4)
+NEXT = DATE + dt.timedelta(days=1)
+QUERIES = [f"q{n}" for n in range(40)]
+GRADES = {query: {"a": 1, "b": 0} for query in QUERIES}
 
 # The types in which the readers hand columns over. Any other column is text.
 _TYPES = {
@@ -131,6 +134,13 @@ def run_night(events, grades=None, *, date=DATE, **settings):
     impressions, clicks = events if isinstance(events, Logs) else logs(events, date)
     settings.setdefault("has_clicks", len(clicks) > 0 or grades is None)
     return make_job(grades, **settings).run(date, impressions, clicks)
+
+
+def two_days(before, after, grades, **settings):
+    """The second of two nights with no click log."""
+    job = make_job(grades, has_clicks=False, **settings)
+    job.run(DATE, *logs(before))
+    return job.run(NEXT, *logs(after, NEXT))
 
 
 def rows(night, name, **where):

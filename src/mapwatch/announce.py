@@ -1,26 +1,32 @@
 """Keep the alert log in the warehouse, and tell people and Prometheus what is in it."""
 
+import datetime as dt
 import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from mapwatch.alerts.incidents import acceptance
+from mapwatch.alerts import wording
+from mapwatch.alerts.incidents import acceptances, data_alerts, gap_acceptances
 from mapwatch.alerts.log import Alert, AlertLog
+from mapwatch.alerts.paging import Audience, enter
 from mapwatch.config import Config
-from mapwatch.errors import ConfigError
+from mapwatch.dates import yesterday
+from mapwatch.errors import BusyError, ConfigError, MapwatchError, public_cause
 from mapwatch.warehouse import tables
 from mapwatch.warehouse.delta import Warehouse
 from mapwatch.warehouse.sql import between
 
+if TYPE_CHECKING:
+    from mapwatch.alerts.delivery import Destination
+
 
 class Announcer:
     def __init__(self, warehouse: Warehouse, config: Config, *, send: bool = True) -> None:
-        self._warehouse, self._settings, self._site = warehouse, config.alerts, config.site
-        self._destinations = []
-        if send and config.alerts.destinations:
-            from mapwatch.alerts.delivery import open_destinations  # Apprise is slow to import.
-
-            self._destinations = open_destinations(config.alerts.destinations)
+        self._warehouse, self._config = warehouse, config
+        self._destinations = _open_destinations(config) if send else []
         stored = warehouse.rows(tables.ALERTS)
         self._is_stored = stored is not None
         self.log = AlertLog(stored or ())
@@ -28,6 +34,11 @@ class Announcer:
     @property
     def can_send(self) -> bool:
         return bool(self._destinations)
+
+    def enter(self, alerts: Sequence[Alert], *, may_page: bool = True) -> None:
+        for alert in alerts:
+            alert.run_id = alert.run_id or uuid.uuid4().hex
+            enter(self.log, alert, Audience(self.can_send, may_page))
 
     def store(self) -> None:
         if self.log.changed or not self._is_stored:
@@ -42,7 +53,7 @@ class Announcer:
         from mapwatch.alerts.delivery import deliver
 
         self.store()
-        deliver(due, self._destinations, self._site)
+        deliver(due, self._destinations, self._config.site)
         self.log.changed |= {alert.date for alert in due}
         self.store()
         return [
@@ -52,24 +63,63 @@ class Announcer:
         ]
 
     def export_metrics(self, *, has_passed: bool) -> list[str]:
-        if not (self._settings.prometheus_file or self._settings.pushgateway):
-            return []
-        from mapwatch.alerts.metrics import Health, export_metrics
+        return _export_metrics(self._config, self._warehouse, self.log, has_passed)
 
-        runs = self._warehouse.rows(tables.RUNS, "status = 'published'", "date, finished_at") or []
-        last, latest = max((row["finished_at"] for row in runs), default=None), None
-        if runs:
-            latest = self._warehouse.rows(tables.MAP_DAILY, between(max(r["date"] for r in runs)))
-        health = Health(last, has_passed, latest or [])
-        return export_metrics(self._settings, self._site, health, self.log)
-
-    def accept(self, reason: str | None) -> Alert:
-        date = self._warehouse.newest_date()
-        if date is None or (alert := acceptance(self.log, date, reason)) is None:
-            raise ConfigError("No regression is open, so there is nothing to accept.")
-        alert.run_id = uuid.uuid4().hex
-        if alert.delivery == "pending" and not self.can_send:
-            alert.delivery = "off"
-        self.log.add(alert)
+    def accept(self, reason: str | None, date: dt.date | None = None) -> Alert:
+        if date:
+            alerts = gap_acceptances(self.log, date, reason)
+            lack = f"No data alert is open for {date}"
+        else:
+            newest = self._warehouse.newest_date()
+            alerts = acceptances(self.log, newest, reason) if newest else []
+            lack = "No regression is open, and every night could be compared"
+        if not alerts:
+            raise ConfigError(f"{lack}, so there is nothing to accept.")
+        self.enter(alerts)
         self.store()
-        return alert
+        return next((alert for alert in alerts if alert.is_announced), alerts[0])
+
+
+def is_current(config: Config, dates: Sequence[dt.date]) -> bool:
+    """A backfill is history, unless it reaches yesterday."""
+    return len(dates) == 1 or dates[-1] >= yesterday(config.timezone)
+
+
+def tell_unrecorded(config: Config, dates: Sequence[dt.date], fault: Exception, send: bool) -> None:
+    """Say that a run failed where the warehouse could take no record of it.
+
+    A rival may well be publishing the same date. If not, the next night finds the date missed.
+    """
+    if isinstance(fault, BusyError):
+        return
+    _export_metrics(config, None, AlertLog(), has_passed=False)
+    with suppress(MapwatchError):  # The fault may be a wrong destination.
+        if send and is_current(config, dates) and (destinations := _open_destinations(config)):
+            from mapwatch.alerts.delivery import deliver
+
+            words = wording.unrecorded(dates, public_cause(fault))
+            deliver(data_alerts(AlertLog(), dates[:1], words), destinations, config.site)
+
+
+def _open_destinations(config: Config) -> list["Destination"]:
+    if not config.alerts.destinations:
+        return []
+    from mapwatch.alerts.delivery import open_destinations  # Apprise is slow to import.
+
+    return open_destinations(config.alerts.destinations)
+
+
+def _export_metrics(
+    config: Config, warehouse: Warehouse | None, log: AlertLog, has_passed: bool
+) -> list[str]:
+    if not (config.alerts.prometheus_file or config.alerts.pushgateway):
+        return []
+    from mapwatch.alerts.metrics import Health, export_metrics
+
+    last, latest = None, None
+    if warehouse and (
+        runs := warehouse.rows(tables.RUNS, "status = 'published'", "date, finished_at")
+    ):
+        last = max(row["finished_at"] for row in runs)
+        latest = warehouse.rows(tables.MAP_DAILY, between(max(row["date"] for row in runs)))
+    return export_metrics(config.alerts, config.site, Health(last, has_passed, latest or []), log)

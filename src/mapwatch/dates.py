@@ -13,8 +13,11 @@ _MOST_DAYS = 3660
 Progress = Callable[[dt.date | None, str], None]
 
 
-def yesterday(timezone: str) -> dt.date:
-    return dt.datetime.now(ZoneInfo(timezone)).date() - dt.timedelta(days=1)
+def yesterday(timezone: str, at: dt.datetime | None = None) -> dt.date:
+    """The latest date that is over, by default now."""
+    return (at or dt.datetime.now(dt.UTC)).astimezone(ZoneInfo(timezone)).date() - dt.timedelta(
+        days=1
+    )
 
 
 def dates_to_run(

@@ -36,6 +36,13 @@ class QualityError(MapwatchError):
     exit_code = 3
 
 
+def public_cause(fault: Exception) -> str:
+    """What may be stored and sent. Only our own messages are: others may quote data or a secret."""
+    if isinstance(fault, MapwatchError):
+        return str(fault)
+    return f"An unforeseen {type(fault).__name__}. The job's own output has the details."
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or all of them when none is near."""
     choices = sorted(known)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from mapwatch import steps
 from mapwatch.alerts.log import AlertLog
+from mapwatch.changes.verdicts import Change
 from mapwatch.night import Night
 from mapwatch.quality.profile import Profile
 from mapwatch.quality.usual import MEMORY_DAYS
@@ -16,11 +17,21 @@ from mapwatch.shards import KEY_SPACE, Piece, read_tally
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.warehouse.delta import Warehouse
 from mapwatch.warehouse.sql import among, between
-from mapwatch.warehouse.tables import EVIDENCE
+from mapwatch.warehouse.tables import CHANGES, EVIDENCE
 from mapwatch.watch import FILL_DAYS, Past, Snapshot
 
-# Only an open regression keeps an older baseline in use, so a night's cost does not grow with time.
+# Only an open incident keeps an older baseline in use, so a night's cost does not grow with time.
 BASELINE_DAYS = 60
+_WHOLE = "baseline = 'last_good' AND frequency = 'all' AND device = 'all' AND segment = 'all'"
+_TEST = "date, verdict, detectable_drop"
+
+
+def pinned_days(log: AlertLog, before: dt.date = dt.date.max) -> str:
+    """The condition for the days that open incidents still need."""
+    spans = (
+        between(day - dt.timedelta(days=FILL_DAYS), day) for day in log.pinned_baselines(before)
+    )
+    return f"({' OR '.join(spans) or 'false'})"
 
 
 class History:
@@ -36,8 +47,7 @@ class History:
         self.past = Past(log, fetch=self._snapshots)
 
         comparable = between(first - dt.timedelta(days=BASELINE_DAYS))
-        if (incident := log.open_regression(first)) and (baseline := incident.baseline_date):
-            comparable += f" OR {between(baseline - dt.timedelta(days=FILL_DAYS), baseline)}"
+        comparable += f" OR {pinned_days(log, first)}"
         in_window = between(first - dt.timedelta(days=window), last)
         wanted = f"(part = 'clicks' AND {in_window}) OR (part = 'panel' AND ({comparable}))"
         for row in warehouse.rows(EVIDENCE, wanted, "date, part, low, high, rows") or ():
@@ -46,6 +56,9 @@ class History:
             else:
                 self._rows[row["date"]] += row["rows"]
                 self._shards[row["date"]] = round(KEY_SPACE / (row["high"] - row["low"] + 1))
+        for row in warehouse.rows(CHANGES, f"({comparable}) AND {_WHOLE}", _TEST) or ():
+            date = row.pop("date")
+            self.past.tests[date] = Change(**row)
         recent = self._tables(between(first - dt.timedelta(days=MEMORY_DAYS), last), "profile")
         self.profiles: dict[dt.date, Profile] = {
             date: Counter(read_tally(table)) for date, table in recent.items()

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 
 from mapwatch import steps
 from mapwatch.config import Config
@@ -15,6 +16,7 @@ from mapwatch.history import History
 from mapwatch.night import Inputs, shards_for
 from mapwatch.shards import Piece
 from mapwatch.sources.day import Day
+from mapwatch.sources.files import list_files
 from mapwatch.sources.logs import Log
 from mapwatch.sources.qrels.locations import read_qrels
 from mapwatch.sources.rejects import file_names
@@ -24,7 +26,7 @@ from mapwatch.spark.pieces import SparkPieces
 
 _ONE_DAY = dt.timedelta(days=1)
 # Every busy day has a few clicks after midnight. They alone are not worth running it twice.
-_NEGLIGIBLE = 0.002
+NEGLIGIBLE = 0.002
 
 
 class Sources:
@@ -53,7 +55,7 @@ class Sources:
         if self._clicks and config.clicks:
             step = partial(steps.file_clicks, day=day, source=config.clicks, shards=shards)
             filed += [SparkPieces.from_rows(rows, step, scope) for rows in self._clicks.rows(date)]
-            counts["clicks.folder_missing"] = not self._clicks.has(date)
+            counts["clicks.folder_missing"] = int(not self._clicks.has(date))
         if config.qrels:
             grades, read = self._grades_on(date)
             context.append(SparkPieces.of(self._spark, grades, scope))
@@ -92,14 +94,18 @@ class Sources:
             figures[f"{log.source.NAME}.rows_in_next"] = log.rows_in_next(date)
         return figures
 
-    def has_changed(self, date: dt.date, counts: Mapping[dt.date, Mapping[str, int]]) -> bool:
-        """`counts` has recent dates' counts, with their fingerprints. Logs that shrank to nothing
-        were cleared away, and are no reason to run again.
+    def has_changed(
+        self, date: dt.date, counts: Mapping[dt.date, Mapping[str, int]], since: dt.datetime
+    ) -> bool:
+        """`counts` has recent dates' counts, with their fingerprints. Logs that only lost files
+        are being cleared away, and are no reason to run again.
         """
 
         def is_as_it_was(log: Log, day: dt.date) -> bool:
-            before = counts.get(day, {}).get(f"{log.source.NAME}.stored_bytes")
-            return log.stored_bytes(day) in (0, before) and before != -1
+            before = counts.get(day, {}).get(f"{log.source.NAME}.stored_bytes", -1)
+            if 0 < (now := log.stored_bytes(day)) < before:
+                return not self._share_written(log, day, since)
+            return now == 0 or now == before != -1
 
         for log in self.logs:
             name, before = log.source.NAME, counts.get(date, {})
@@ -109,9 +115,23 @@ class Sources:
                 return True
             if not is_as_it_was(log, date + _ONE_DAY):
                 late = log.rows_in_next(date) - before[f"{name}.rows_in_next"]
-                if late > _NEGLIGIBLE * before.get(f"{name}.read", 0):
+                if late > NEGLIGIBLE * before.get(f"{name}.read", 0):
                     return True
         return False
+
+    def was_rewritten(self, log: Log, date: dt.date, since: dt.datetime) -> bool:
+        """A log with no `{date}` gains files every day, so there all of them must be new."""
+        share = self._share_written(log, date, since)
+        return share > 0.5 if log.source.is_dated else share == 1
+
+    def _share_written(self, log: Log, date: dt.date, since: dt.datetime) -> float:
+        """Of the bytes at the date's location, those in files that are newer than `since`."""
+        path = log.source.path_on(date)
+        if (files := list_files(self._spark, path) if path else None) is None:
+            return 0.0
+        is_new = F.unix_micros("modificationTime") > int(since.timestamp() * 1e6)
+        share = F.try_divide(F.sum(F.col("length") * is_new.cast("int")), F.sum("length"))
+        return float(files.agg(share).collect()[0][0] or 0)
 
     def _grades_on(self, date: dt.date) -> tuple[list[Piece], Counter[str]]:
         assert self._config.qrels

@@ -9,9 +9,10 @@ from mapwatch.announce import Announcer
 from mapwatch.config import Config, load_config
 from mapwatch.dates import Progress
 from mapwatch.errors import ConfigError
+from mapwatch.history import pinned_days
 from mapwatch.warehouse import tables
 from mapwatch.warehouse.delta import Warehouse
-from mapwatch.warehouse.sql import between, literal
+from mapwatch.warehouse.sql import literal
 from mapwatch.watch import FILL_DAYS
 
 BULKY = ("labels", "query_ap", "judging_queue", "rejected", "evidence")
@@ -37,13 +38,11 @@ def maintain(
         announcer = Announcer(warehouse, config, send=False)
         if (newest := warehouse.newest_date()) is None:
             raise ConfigError("The warehouse has no published date. Check 'warehouse'.")
-        incident = announcer.log.open_regression(dt.date.max)
         for table in tables.TABLES:
             progress(None, f"maintaining {table.name}")
             old = None
             if keep_days is not None and table.name in BULKY:
                 old = f"date <= {literal(newest - dt.timedelta(days=keep_days))}"
-                if incident and (baseline := incident.baseline_date):
-                    old += f" AND NOT {between(baseline - dt.timedelta(days=FILL_DAYS), baseline)}"
+                old += f" AND NOT {pinned_days(announcer.log)}"
             # Evidence is left in its pieces, which are read a few at a time.
             warehouse.tidy(table, old, compact=table is not tables.EVIDENCE)

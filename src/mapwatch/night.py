@@ -11,10 +11,13 @@ from typing import Generic, TypeVar
 import pyarrow as pa
 
 from mapwatch import steps
-from mapwatch.alerts.incidents import data_alert
-from mapwatch.alerts.log import Alert, Kind
+from mapwatch.alerts import wording
+from mapwatch.alerts.incidents import data_alerts, published_alert
+from mapwatch.alerts.log import Alert
+from mapwatch.alerts.paging import Audience, enter
 from mapwatch.changes.findings import Referee
 from mapwatch.changes.panel import join_panels, plan_panel
+from mapwatch.changes.verdicts import Change
 from mapwatch.config import Config
 from mapwatch.errors import quoted
 from mapwatch.labels.agreement import label_quality
@@ -62,7 +65,9 @@ class Results(Generic[P]):
     scored: P  # Holds the parts `labels` and `query_ap`.
     snapshot: Snapshot
     tables: Mapping[str, pa.Table]  # The small tables, by name.
-    alert: Alert | None
+    whole: Change | None  # Against the last good day.
+    alert: Alert | None  # Of a regression.
+    uncompared: Alert | None
     profile: Profile
 
 
@@ -141,6 +146,7 @@ def compute_night(
     stage("scoring")
     plan = plan_panel(inputs.date, study.histogram, bands, counts, config.k)
     scoring = partial(steps.score, config=config, model=study.model, bands=bands, plan=plan)
+    scoring = partial(scoring, has_weak_clicks=study.has_weak_clicks)
     scored = known.per_shard(shards, scoring).keep()
     found = scored.only(*steps.GATHERED).gather(shards, queue=shortlist, panel=join_panels)
     counts.update(read_tally(found["tally"]))
@@ -159,9 +165,9 @@ def compute_night(
     profile.update(graded_queries=counts["qrels.queries_searched"], **mark(gate))
 
     stage("comparing")
-    referee = Referee(config, found["panel_grades"], study.mixture)
+    referee = Referee(config, found["panel_grades"], study.mixture, study.has_weak_clicks)
     snapshot = Snapshot(found["panel"], map_daily)
-    tables, alert = watch(inputs.date, snapshot, inputs.past, referee)
+    tables, whole, alert, uncompared = watch(inputs.date, snapshot, inputs.past, referee)
     by_arm = means.map_by_segment(found["sums"], ["arm"], config.k)
     tables["experiments"] = experiments(snapshot.panel, by_arm, referee)
     tables["map_by_segment"] = means.map_by_segment(found["sums"], config.segments, config.k)
@@ -170,29 +176,23 @@ def compute_night(
         quality = label_quality(config.click_model, study.model, study.graded, found["traffic"])
         tables["label_quality"] = LABEL_QUALITY.rows(quality)
     caution(alert, gate, inputs.profiles)
-    return Night(
-        counts, gate, rejected, Results(evidence, scored, snapshot, tables, alert, profile)
-    )
+    results = Results(evidence, scored, snapshot, tables, whole, alert, uncompared, profile)
+    return Night(counts, gate, rejected, results)
 
 
 def remember(
     past: Past, date: dt.date, night: Night[P], *, may_page: bool, can_send: bool
 ) -> list[Alert]:
     """Enter a night's outcome in the past that later nights see. Returns the date's alerts."""
-    alerts: dict[Kind, Alert | None] = {"data": data_alert(past.log, date, night.failures)}
-    if night.results:
-        caution(alerts["data"], night.gate, {})
-        alerts["regression"] = night.results.alert
-        past.add(date, night.results.snapshot)
-    for kind, alert in alerts.items():
-        # Whoever heard of an incident hears of its end, however late.
-        if (
-            alert
-            and alert.delivery == "pending"
-            and not (can_send and (may_page or alert.status == "resolved"))
-        ):
-            alert.delivery = "past" if can_send else "off"
-        past.log.put(date, kind, alert)
+    alerts: list[Alert | None]
+    if results := night.results:
+        alerts = [published_alert(past.log, date), results.alert, results.uncompared]
+        caution(alerts[0], night.gate, {})
+        past.add(date, results.snapshot, results.whole)
+    else:
+        alerts = [*data_alerts(past.log, [date], wording.blocked(date, night.failures))]
+    for alert in filter(None, alerts):
+        enter(past.log, alert, Audience(can_send, may_page), past.sizes)
     return past.log.find(date=date)
 
 

@@ -18,6 +18,7 @@ from pyspark.sql import SparkSession
 from mapwatch.alerts.log import Alert
 from mapwatch.config import Config
 from mapwatch.night import Night, Results
+from mapwatch.origin import origin_of
 from mapwatch.shards import pack, tally_table
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.warehouse import tables
@@ -27,10 +28,12 @@ from mapwatch.warehouse.gate_tables import DATA_QUALITY, REJECTED
 from mapwatch.warehouse.schema import Table
 from mapwatch.warehouse.store import Bulk
 
-Status = Literal["published", "blocked", "failed"]
+Status = Literal["published", "blocked", "failed", "missed"]
 # Paths, options and Spark settings may hold secrets, so they are not among the recorded settings.
 _UNRECORDED: dict[str, Any] = {
-    **dict.fromkeys(("warehouse", "impressions", "clicks", "qrels", "spark"), True),
+    **dict.fromkeys(("warehouse", "spark"), True),
+    **{name: {"path", "table", "options"} for name in ("impressions", "clicks")},
+    "qrels": {"path", "table", "options", "more_paths", "updates", "topics"},
     "alerts": {"destinations", "pushgateway", "prometheus_file"},
     "quality": {"suites"},
 }
@@ -109,9 +112,11 @@ def publish(
         rows = pa.concat_tables(attempt.tables[table.name] for attempt in judged)
         warehouse.replace(table, rows, [attempt.date for attempt in judged])
 
+    # First, so that its run id shows an attempt that was killed on the way.
+    findings(DATA_QUALITY)
     # Much of a commit is one thread's planning, so independent ones overlap well.
     with ThreadPoolExecutor() as pool:
-        writes = [pool.submit(findings, table) for table in (DATA_QUALITY, REJECTED)]
+        writes = [pool.submit(findings, REJECTED)]
         if nights:
             writes += [pool.submit(distributed, t) for t in (tables.LABELS, tables.QUERY_AP)]
             writes += [pool.submit(local, table) for table in _SMALL]
@@ -135,20 +140,24 @@ def settings_of(config: Config) -> str:
     return json.dumps({**settings, "label_sources": config.label_sources})
 
 
-def record(
-    spark: SparkSession, warehouse: Warehouse, config: Config, attempts: Sequence[Attempt]
-) -> None:
-    versions = {"python": platform.python_version(), "spark": spark.version, "format": str(FORMAT)}
-    for distribution in ("mapwatch", "delta-spark", "great-expectations", "pyarrow", "numpy"):
-        with suppress(metadata.PackageNotFoundError):  # A platform may provide Delta as jars alone.
-            versions[distribution] = metadata.version(distribution)
-    shared = {
-        "finished_at": dt.datetime.now(dt.UTC),
-        "versions": versions,
-        "settings": settings_of(config),
-    }
-    rows = [vars(attempt) | shared for attempt in attempts]
-    warehouse.append(tables.RUNS, pa.Table.from_pylist(rows, tables.RUNS.arrow))
+class Recorder:
+    """Adds attempts to `runs`, each once."""
+
+    def __init__(self, spark: SparkSession, warehouse: Warehouse, config: Config) -> None:
+        self._warehouse, self._written = warehouse, set[str]()
+        self.settings = json.loads(settings_of(config)) | {"origin": origin_of(config)}
+        self._versions = {"python": platform.python_version(), "spark": spark.version}
+        self._versions["format"] = str(FORMAT)
+        for name in ("mapwatch", "delta-spark", "great-expectations", "pyarrow", "numpy"):
+            with suppress(metadata.PackageNotFoundError):  # Delta may be there as jars alone.
+                self._versions[name] = metadata.version(name)
+
+    def write(self, attempts: Sequence[Attempt], finished_at: dt.datetime | None = None) -> None:
+        shared: dict[str, Any] = {"versions": self._versions, "settings": json.dumps(self.settings)}
+        shared["finished_at"] = finished_at or dt.datetime.now(dt.UTC)
+        if rows := [shared | vars(a) for a in attempts if a.run_id not in self._written]:
+            self._warehouse.append(tables.RUNS, pa.Table.from_pylist(rows, tables.RUNS.arrow))
+            self._written |= {row["run_id"] for row in rows}
 
 
 def _pieces(table: Table, results: Results[SparkPieces]) -> SparkPieces:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from mapwatch import steps
 from mapwatch.arrays import encode
 from mapwatch.config import Config
-from mapwatch.labels.agreement import Graded, first_queries, graded_table
+from mapwatch.labels.agreement import Graded, first_queries, graded_table, has_weak_clicks
 from mapwatch.labels.models import ClickModel, fit_model
 from mapwatch.labels.models.mixture import Mixture
 from mapwatch.labels.pairs import Pairs, sum_pairs
@@ -25,6 +25,7 @@ class Study:
     graded: Graded | None = None
     # The change test needs calibrated probabilities, whichever model makes the labels.
     mixture: Mixture | None = None
+    has_weak_clicks: bool = False
 
 
 def study_window(known: Pieces, shards: int, rows: int, config: Config) -> Study:
@@ -50,7 +51,7 @@ def study_window(known: Pieces, shards: int, rows: int, config: Config) -> Study
     if not isinstance(mixture, Mixture):
         mixture, _ = _finish(*_begin("mixture", days), None, config)
     assert isinstance(mixture, Mixture)
-    return Study(found["histogram"], model, graded, mixture)
+    return Study(found["histogram"], model, graded, mixture, has_weak_clicks(model, graded))
 
 
 def _begin(name: str, days: list[pa.Table]) -> tuple[ClickModel, Pairs]:

@@ -1,41 +1,9 @@
-import datetime as dt
-
 import pytest
-from support import DATE, logs, make_job, rows, search
+from graded_site import Site, on
+from support import DATE
 
-from mapwatch.alerts.incidents import acceptance
+from mapwatch.alerts.incidents import acceptances
 from mapwatch.night import remember
-
-QUERIES = [f"q{n}" for n in range(200)]
-
-
-def on(day):
-    return DATE + dt.timedelta(days=day)
-
-
-class Site:
-    """Two hundred graded queries on two devices, some of which can be made to answer badly."""
-
-    def __init__(self):
-        self.job = make_job({query: {"a": 1, "b": 0} for query in QUERIES}, has_clicks=False)
-        self.log = self.job.past.log
-
-    def run(self, day, mobile=0, desktop=0, queries=200):
-        events = [
-            search(query, "b a" if n < broken else "a b", device=device)
-            for device, broken in {"mobile": mobile, "desktop": desktop}.items()
-            for n, query in enumerate(QUERIES[:queries])
-        ]
-        self.night = self.job.run(on(day), *logs(events, on(day)))
-        found = self.log.find(date=on(day))
-        return (found[0].status, found[0].delivery) if found else None
-
-    @property
-    def baselines(self):
-        return {
-            row["baseline"]: (row["baseline_date"] - DATE).days
-            for row in rows(self.night, "changes")
-        }
 
 
 @pytest.fixture
@@ -78,9 +46,9 @@ def test_missing_days_are_stepped_over(site):
 
 
 def test_an_accepted_regression_becomes_the_baseline(site):
-    assert acceptance(site.log, on(0), None) is None
+    assert acceptances(site.log, on(0), None) == []
     site.run(1, mobile=100)
-    site.log.add(acceptance(site.log, on(1), "a planned trade-off"))
+    site.accept(1)
     site.run(1, mobile=100)  # A rerun keeps the acceptance.
     assert site.run(2, mobile=100) is None
     assert site.baselines == {"last_good": 1}
@@ -104,12 +72,12 @@ def test_a_rerun_is_not_sent_again_and_a_mended_one_withdraws(site):
 
 def test_an_incident_from_a_backfill_is_announced_only_if_it_is_still_open(site):
     site.run(1, mobile=100)
-    site.log.put(on(1), "regression", None)
+    site.log.remove(site.log.on(on(1), "regression"))
     site.night.results.alert.delivery = "pending"
     remember(site.job.past, on(1), site.night, may_page=False, can_send=True)
     assert site.log.undelivered() == []
     assert site.run(2) == ("resolved", "repeat")
-    site.log.put(on(2), "regression", None)
+    site.log.remove(site.log.on(on(2), "regression"))
     assert site.run(2, mobile=100) == ("ongoing", "pending")
 
 
@@ -117,3 +85,63 @@ def test_a_blocked_day_raises_a_data_alert_and_no_other(site):
     assert site.run(1, queries=0) == ("opened", "pending")
     assert [alert.kind for alert in site.log.find()] == ["data"]
     assert site.run(1) == ("resolved", "pending")
+
+
+def test_an_incident_in_a_version_that_is_rolled_back_resolves():
+    site = Site(segments=["version"])
+    site.run(0, version="v1")
+    site.run(1, mobile=100, version="v1")
+    site.log.amend(site.log.on(on(1), "regression"), segment="version=v2")
+    assert site.run(2, version="v1")[0] == "resolved"
+
+
+def test_a_day_that_cannot_be_compared_is_told_and_is_no_baseline(site):
+    site.run(1)
+    assert site.run(2, mobile=200, desktop=200, prefix="new ") is None
+    (alert,) = site.log.open_faults()
+    assert (alert.kind, alert.baseline_date) == ("data", on(1))
+    assert "Only 0 of its 200 sampled queries" in alert.message
+    assert site.send() == [(f"uncompared-{on(2)}", True)]
+
+    site.run(3, mobile=200, desktop=200, prefix="new ")
+    assert (site.baselines, site.send()) == ({"last_good": 1, "previous": 2}, [])
+    assert site.run(4, mobile=200, desktop=200) == ("opened", "pending")
+    assert site.baselines["last_good"] == 1
+    assert set(site.send()) == {(f"uncompared-{on(2)}", False), (f"regression-{on(4)}", True)}
+
+
+def test_a_drop_after_a_break_in_comparisons_is_still_seen(site):
+    site.run(1, prefix="new ")
+    assert site.send() == [(f"uncompared-{on(1)}", True)]
+    assert site.run(2, mobile=100, prefix="new ") == ("opened", "pending")
+
+
+def test_accepting_a_break_in_comparisons_starts_afresh(site):
+    site.run(1, prefix="new ")
+    site.send()
+    site.accept(1)
+    assert site.send() == [(f"uncompared-{on(1)}", False)]
+    site.run(2, prefix="new ")
+    assert (site.baselines, site.log.open_faults()) == ({"last_good": 1}, [])
+
+
+def test_a_thin_day_says_that_it_is_thin(site):
+    site.run(1, queries=3)
+    assert "It has 6 searches, against 400." in site.log.open_faults()[0].message
+    site.run(2)
+    assert site.log.open_faults() == []
+
+
+def test_a_site_that_never_was_testable_gets_no_alert():
+    site = Site()
+    for day in range(4):
+        site.run(day, queries=3)
+    assert (site.log.find(), site.baselines["last_good"]) == ([], 2)
+
+
+def test_a_suspect_day_is_no_baseline(site):
+    site.run(1)
+    assert site.run(2, mobile=7, desktop=7, queries=80) is None
+    assert site.night.results.whole.change_high < -0.01
+    site.run(3, mobile=7, desktop=7, queries=80)
+    assert site.baselines == {"last_good": 1, "previous": 2}

@@ -1,16 +1,13 @@
-import datetime as dt
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from nights import WORLD, Nights, change
-from support import DATE, logs, make_job, overall, rows, search
+from support import DATE, GRADES, NEXT, QUERIES, logs, make_job, overall, rows, search, two_days
 
 from mapwatch.simulate.traffic import Scenario, simulate
 from mapwatch.simulate.truth import shown_pairs, true_ap
 from mapwatch.simulate.world import Ranker
-
-NEXT = DATE + dt.timedelta(days=1)
 
 
 def second_night(scenario, grades=None, **settings):
@@ -23,12 +20,6 @@ def true_change(scenario):
     days = [simulate(WORLD, replace(s, zipf=0), DATE, 15_000, (9,)) for s in (Scenario(), scenario)]
     before, after = (np.nanmean(true_ap(WORLD, day, shown_pairs(WORLD, *days))) for day in days)
     return after / before - 1
-
-
-def two_days(before, after, grades, **settings):
-    job = make_job(grades, has_clicks=False, **settings)
-    job.run(DATE, *logs(before))
-    return job.run(NEXT, *logs(after, NEXT))
 
 
 def test_a_first_night_has_nothing_to_compare():
@@ -113,10 +104,6 @@ def test_qrels_alone_are_not_fooled_by_their_pool(ranker, verdicts):
     assert (night.results.alert is None) == ("worse" not in verdicts)
 
 
-QUERIES = [f"q{n}" for n in range(40)]
-GRADES = {query: {"a": 1, "b": 0} for query in QUERIES}
-
-
 def test_fully_graded_lists_give_the_exact_change_and_what_fell():
     night = two_days(*([search(q, docs) for q in QUERIES] for docs in ("a b", "b a")), GRADES)
     alert = night.results.alert
@@ -158,15 +145,21 @@ def test_a_drop_under_the_minimum_effect_is_the_same():
     assert change(two_days(*days, grades, alerts={"min_effect": 0.05}))["verdict"] == "same"
 
 
-@pytest.mark.parametrize("column", ["device", "user_type"])
-def test_a_shift_towards_a_worse_served_group_is_no_change(column):
+@pytest.mark.parametrize(
+    ("column", "settings"),
+    [
+        ("device", {}),
+        ("user_type", {"segments": ["user_type"], "alerts": {"adjust_for": "user_type"}}),
+    ],
+)
+def test_a_shift_towards_a_worse_served_group_is_no_change(column, settings):
     def day(well, badly):
         lists = {"one": ("a b", well), "two": ("b a", badly)}
         return [
             search(q, d, times=n, **{column: v}) for q in QUERIES for v, (d, n) in lists.items()
         ]
 
-    night = two_days(day(6, 2), day(2, 6), GRADES, segments=[column])
+    night = two_days(day(6, 2), day(2, 6), GRADES, **settings)
     assert overall(night)["raw_change"] == pytest.approx(0.625 / 0.875 - 1, abs=1e-5)
     assert (change(night)["change"], night.results.alert) == (0, None)
 

@@ -1,12 +1,12 @@
 import pytest
 from nights import Nights, change
-from support import click, rows, run_night, search
+from support import GRADES, QUERIES, click, rows, run_night, search, two_days
 
 from mapwatch.simulate.traffic import Scenario
 from mapwatch.simulate.world import Ranker
 
 
-def test_small_arms_are_judged_fairly_and_alerts_watch_the_control():
+def test_small_arms_are_judged_fairly_and_count_by_their_share():
     nights = Nights(searches=40_000)
     nights.run()
     night = nights.run(
@@ -19,7 +19,59 @@ def test_small_arms_are_judged_fairly_and_alerts_watch_the_control():
     assert arms["broken"]["verdict"] == "worse"
     for arm in ("twin", "rival"):
         assert arms[arm]["change_low"] < 0 < arms[arm]["change_high"]
-    assert (change(night)["verdict"], night.results.alert) == ("same", None)
+    assert change(night, segment="arm=control")["verdict"] == "same"
+    assert change(night)["change"] == pytest.approx(0.05 * arms["broken"]["change"], abs=0.005)
+    assert "5% of traffic that went from no arm to the arm 'broken'" in night.results.alert.message
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_starting_and_ending_a_test_of_an_equal_ranker_raises_nothing(share):
+    nights = Nights(searches=20_000)
+    nights.run()
+    arms = {"A": (Scenario(), 1 - share), "B": (Scenario(Ranker(build=1)), share)}
+    for night in (nights.run(**arms), nights.run(**arms), nights.run()):
+        assert (change(night)["verdict"], night.results.alert) == ("same", None)
+
+
+def split_day(**arms):
+    """Each arm's list, and how often each query shows it. The arm `none` is left blank."""
+    return [
+        search(query, docs, times=times, arm=None if arm == "none" else arm)
+        for arm, (docs, times) in arms.items()
+        for query in QUERIES
+    ]
+
+
+def test_a_stray_search_with_no_arm_is_no_control():
+    before, after = (
+        [*split_day(A=(docs, 3), B=(docs, 3)), search("q0", "a b")] for docs in ("a b", "b a")
+    )
+    night = two_days(before, after, GRADES)
+    assert night.results.alert.change == pytest.approx(-0.5)
+    assert {row["control"] for row in rows(night, "experiments")} == {None}
+
+
+@pytest.mark.parametrize("times", [1, 30], ids=["every search sampled", "busy queries capped"])
+def test_a_broken_arm_counts_by_its_share_of_the_traffic(times):
+    before, after = (
+        split_day(control=("a b", times), B=(docs, 9 * times)) for docs in ("a b", "b a")
+    )
+    alert = two_days(before, after, GRADES).results.alert
+    assert (alert.segment, alert.change) == ("all", pytest.approx(0.9 * -0.5))
+    assert "90% of traffic that is in the arm 'B'" in alert.message
+
+
+def test_ramping_up_a_worse_arm_is_a_regression():
+    before, after = (split_day(control=("a b", 10 - n), B=("b a", n)) for n in (1, 9))
+    alert = two_days(before, after, GRADES).results.alert
+    assert alert.change == pytest.approx(0.55 / 0.95 - 1, abs=0.03)
+
+
+def test_a_broken_control_is_seen_behind_an_arm_that_got_better():
+    before = split_day(control=("a b", 1), B=("b a", 3))
+    after = split_day(control=("b a", 1), B=("a b", 3))
+    alert = two_days(before, after, GRADES).results.alert
+    assert (alert.segment, alert.change) == ("arm=control", -0.5)
 
 
 def test_an_arm_that_takes_all_the_traffic_is_watched():

@@ -82,8 +82,9 @@ def test_lost_clicks_stop_the_day_and_raise_only_a_data_alert(job):
     ("fault", "check", "words"),
     [
         ({"clicked": {"mobile": 0}}, "click_rate_is_usual_on_each_device", "device 'mobile'"),
-        ({"size": 900, "hours": range(9)}, "most_hours_are_present", "in 09:00-24:00"),
-        ({"size": 40, "hours": [0]}, "most_hours_are_present", "in 01:00-24:00"),
+        ({"size": 900, "hours": range(15, 24)}, "most_hours_are_present", "in 00:00-15:00"),
+        ({"size": 40, "hours": [23]}, "most_hours_are_present", "in 00:00-23:00"),
+        ({"size": 1600, "hours": range(16)}, "log_reaches_the_end_of_the_day", "with 33% of"),
         ({"offset": 1}, "lists_start_as_usual", "0.0% of lists have a result at rank 1 overall"),
         ({"shown": lambda turn, device: 7}, "lists_hold_what_users_saw", "Lists hold 7.0"),
         (
@@ -123,7 +124,7 @@ def test_an_engine_that_really_finds_less_is_a_regression(job):
         ({"size": 1300}, set()),
         ({"size": 400}, {"volume_is_usual"}),
         ({"size": 6000}, {"volume_is_usual"}),
-        ({"size": 1600, "hours": range(16)}, {"all_hours_are_present"}),
+        ({"size": 1600, "hours": range(8, 24)}, {"all_hours_are_present"}),
         ({"devices": {"desktop": 1}}, {"device_mix_is_usual"}),
         ({"devices": DEVICES | {"watch": 0.01}}, {"devices_are_known"}),
         ({"size": 8, "hours": [3], "clicked": everywhere(0)}, {"volume_is_usual"}),
@@ -235,4 +236,6 @@ def test_chance_alone_does_not_stop_small_days_of_people_who_search_in_bursts(si
             assert not isinstance(found[name], float) or found[name] >= 0.5
         hours = found["missing_hour_share"]
         assert not isinstance(hours, float) or hours <= 0.5
+        end = found["missing_end_share"]
+        assert not isinstance(end, float) or end <= 0.1
     assert judged > 250 or size == 10

@@ -1,1 +1,3 @@
-"""Alerts: their `log`, `incidents` (what is due), `wording`, `delivery` and `metrics`."""
+"""Alerts: `baselines` to compare with, `incidents` (what is wrong), their `log`, `paging` (who
+hears of it), `wording`, `delivery` and `metrics`.
+"""

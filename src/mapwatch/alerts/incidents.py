@@ -1,4 +1,7 @@
-"""What each night's findings mean for an incident: open it, keep it open or resolve it."""
+"""What each night's findings mean for an incident: open it, keep it open or resolve it.
+
+An alert leaves here `pending` if it is news in itself. `paging` decides who hears of it.
+"""
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
@@ -6,107 +9,126 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from mapwatch.alerts import wording
-from mapwatch.alerts.log import Alert, AlertLog, Status
+from mapwatch.alerts.log import ABOUT_A_BASELINE, Alert, AlertLog, Status, Topic
 from mapwatch.changes.findings import Findings
 from mapwatch.changes.verdicts import Change
+from mapwatch.sources.text import ALL
 
-# A day with less than this share of tonight's searches would blunt the test.
-_THIN = 1 / 3
-
-
-def choose_baselines(
-    log: AlertLog, sizes: Mapping[dt.date, int], date: dt.date, size: int, lookback: int
-) -> dict[str, dt.date]:
-    """The days to compare with, by their role. `sizes` has the published days' panel rows."""
-    roles: dict[str, dt.date] = {}
-    incident = log.open_regression(date)
-    if incident and incident.baseline_date and incident.baseline_date in sizes:
-        # The night before shows whether something further has gone wrong.
-        previous = max(day for day in sizes if day < date)
-        roles = {"last_good": incident.baseline_date, "previous": previous}
-    elif good := log.good_days(sizes, date):
-        recent = [day for day in good if (good[-1] - day).days <= lookback]
-        last = max(recent, key=lambda day: (sizes[day] >= _THIN * size, day))
-        fit = [day for day in good if day < last and sizes[day] >= _THIN * size]
-        old_enough = [day for day in fit if (date - day).days >= lookback]
-        roles = {"last_good": last, "older": max(old_enough, default=min(fit, default=last))}
-    return {
-        role: day for role, day in roles.items() if role == "last_good" or day != roles["last_good"]
-    }
+_WITNESSES = ("merged", "editorial")
 
 
 def regression_alert(
     log: AlertLog, date: dt.date, findings: Mapping[str, Findings], baselines: Mapping[str, dt.date]
 ) -> Alert | None:
-    """The night's alert, with `delivery` pending if people should hear of it."""
     incident = log.open_regression(date)
     if incident is None:
         for role, each in findings.items():
             if each.worst:
-                return _describe(date, f"regression-{date}", "opened", each, baselines[role], role)
-        return _withdrawn(log, date)
+                name = _name(log, date, "regression")
+                return _describe(date, name, "opened", each, baselines[role], role)
+        # A rerun that had nothing to compare with says nothing against the first run.
+        return _withdrawn(log, date) if findings else log.on(date, "regression")
 
+    # A rerun may have withdrawn the first night, and with it the size of the drop.
     earlier = [a for a in log.find(incident=incident.incident) if a.date < date]
-    was_announced, found = any(a.is_announced for a in earlier), findings.get("last_good")
-    now = found.named(earlier[0].segment) if found else Change()
+    spell = earlier[max((at + 1 for at, a in enumerate(earlier) if not a.is_open), default=0) :]
+    opening = next((alert for alert in spell if alert.cause), incident)
+    found = findings.get("last_good")
     if found and found.worst:
         alert = _describe(date, incident.incident, "ongoing", found, baselines["last_good"])
     else:
-        status: Status = "resolved" if _has_recovered(now, earlier[0]) else "ongoing"
-        title, message = wording.without_new_drop(status, date, earlier[0], now)
-        alert = Alert(
-            date, incident.incident, "regression", status, title, message, earlier[0].segment
-        )
-        alert = replace(alert, baseline_date=incident.baseline_date, **_size(now))
-    if alert.status == "resolved":
-        return alert if was_announced else replace(alert, delivery="repeat")
-    if (further := findings.get("previous")) and further.worst:
+        # A value that is gone, such as a version that was rolled back, leaves the whole to speak.
+        segment = opening.segment if found and found.named(opening.segment) else ALL
+        now, graded = ((found and found.named(segment, s)) or Change() for s in _WITNESSES)
+        status: Status = "resolved" if _has_recovered(now, graded, opening) else "ongoing"
+        baseline = baselines.get("last_good", incident.baseline_date)
+        words = wording.without_new_drop(status, date, opening.segment, baseline, now)
+        alert = Alert(date, incident.incident, "regression", status, *words, opening.segment)
+        alert = replace(alert, baseline_date=baseline, **_size(now))
+    if alert.is_open and (further := findings.get("previous")) and further.worst:
         alert.message += wording.further(baselines["previous"], further)
-    elif was_announced:
+    elif alert.is_open:
         alert.delivery = "repeat"
     return alert
 
 
-def data_alert(log: AlertLog, date: dt.date, failures: Sequence[str]) -> Alert | None:
-    """Each blocked date is an incident of its own, which publishing the date resolves."""
-    earlier, name = log.find("data", date=date), f"data-{date}"
-    if failures:
-        return Alert(date, name, "data", "opened", *wording.blocked(date, failures))
-    if not earlier or earlier[-1].status == "resolved":
-        return earlier[-1] if earlier else None
-    alert = Alert(date, name, "data", "resolved", *wording.unblocked(date))
-    return alert if earlier[-1].is_announced else replace(alert, delivery="repeat")
+def lasting_alert(
+    log: AlertLog,
+    date: dt.date,
+    topic: Topic,
+    fault: wording.Words | None,
+    baseline: dt.date | None = None,
+) -> Alert | None:
+    """The night's alert on a fault of the data that lasts until a night is without it."""
+    incident, old = log.open_incident(topic, date), log.on(date, topic)
+    name = incident.incident if incident else _name(log, date, topic)
+    if fault:
+        status: Status = "ongoing" if incident else "opened"
+        alert = Alert(date, name, "data", status, *fault, baseline_date=baseline)
+        return replace(alert, delivery="repeat") if incident else alert
+    if incident or (old and old.is_open):
+        return Alert(date, name, "data", "resolved", *wording.over(topic, date))
+    return old
 
 
-def acceptance(log: AlertLog, newest: dt.date, reason: str | None) -> Alert | None:
-    """Close the open regression, and make the latest day the baseline. None if nothing is open."""
-    if not (incident := log.open_regression(dt.date.max)):
-        return None
-    date = max(newest, incident.date)
-    title, message = wording.accepted(date, incident, reason)
-    alert = Alert(date, incident.incident, "regression", "resolved", title, message, accepted=True)
-    was_announced = any(a.is_announced for a in log.find(incident=incident.incident))
-    return replace(
-        alert, segment=incident.segment, delivery="pending" if was_announced else "repeat"
+def data_alerts(log: AlertLog, dates: Sequence[dt.date], fault: wording.Words) -> list[Alert]:
+    """Dates that one fault kept from being published share an incident."""
+    return [
+        Alert(date, _name(log, date, "data", dates[0]), "data", "opened", *fault) for date in dates
+    ]
+
+
+def published_alert(log: AlertLog, date: dt.date) -> Alert | None:
+    """Publishing a date resolves its data alert."""
+    if (old := log.on(date, "data")) and old.is_open:
+        return Alert(date, old.incident, "data", "resolved", *wording.over("data", date))
+    return old
+
+
+def acceptances(log: AlertLog, newest: dt.date, reason: str | None) -> list[Alert]:
+    """Close what is open against a baseline, and make the latest day the baseline."""
+    incidents = filter(None, map(log.open_incident, ABOUT_A_BASELINE))
+    return [_accepted(alert, max(newest, alert.date), reason) for alert in incidents]
+
+
+def gap_acceptances(log: AlertLog, date: dt.date, reason: str | None) -> list[Alert]:
+    """Give up on an unpublished date, and on those that share its incident."""
+    old = log.on(date, "data")
+    rows = log.find(incident=old.incident, status="opened") if old else []
+    words = wording.given_up([alert.date for alert in rows], reason) if rows else ("", "")
+    return [Alert(a.date, a.incident, "data", "resolved", *words) for a in rows]
+
+
+def _accepted(incident: Alert, date: dt.date, reason: str | None) -> Alert:
+    words = wording.accepted(date, incident, reason)
+    return Alert(
+        date, incident.incident, incident.kind, "resolved", *words, incident.segment, accepted=True
     )
 
 
-def _has_recovered(now: Change, opening: Alert) -> bool:
+def _name(log: AlertLog, date: dt.date, topic: Topic, first: dt.date | None = None) -> str:
+    """A rerun keeps the name that pagers know."""
+    old = log.on(date, topic)
+    return old.incident if old else f"{topic}-{first or date}"
+
+
+def _has_recovered(now: Change, graded: Change, opening: Alert) -> bool:
     """Missing the drop on a noisy night is not enough: the night must speak against it."""
     if now.change is None or now.change_low is None or now.change_high is None:
         return False
     drop = opening.change or 0.0
+    if (graded.change_high or 0) < 0 and (graded.change or 0) < drop / 2:
+        return False
     is_small = now.change > drop / 2 or now.change >= 0
     return is_small and now.change_low > drop and (now.change_high >= 0 or now.verdict == "same")
 
 
 def _withdrawn(log: AlertLog, date: dt.date) -> Alert | None:
-    """A rerun on mended logs finds nothing. Whoever was paged by the first run should know."""
-    for old in log.find("regression", date=date, accepted=False, incident=f"regression-{date}"):
-        if old.is_announced:
-            words = wording.withdrawn(date)
-            return Alert(date, old.incident, "regression", "resolved", *words, old.segment)
-    return None
+    """A rerun on mended logs finds nothing."""
+    if (old := log.on(date, "regression")) and old.is_open:
+        words = wording.withdrawn(date)
+        return Alert(date, old.incident, "regression", "resolved", *words, old.segment)
+    return old
 
 
 def _describe(

@@ -3,11 +3,12 @@
 import datetime as dt
 from collections.abc import Sequence
 
-from mapwatch.alerts.log import Alert, Status
+from mapwatch.alerts.log import Alert, Status, Topic
 from mapwatch.changes.culprits import Loser
 from mapwatch.changes.findings import Findings
 from mapwatch.changes.verdicts import Change
 from mapwatch.errors import printable, quoted
+from mapwatch.sources.text import UNKNOWN
 
 Words = tuple[str, str]
 _LISTED = 5
@@ -21,8 +22,21 @@ def regression(
     verb = "is still down" if status == "ongoing" else "has slid" if is_slide else "fell"
     title = f"MAP {verb} {-(change.change or 0):.1%} {where} ({date})"
     lines = [f"Against {baseline}, MAP {where} changed by {size(change)}."]
-    if found.worst.limits and (whole := found.named("all")).change is not None:
+    if found.worst.limits and (whole := found.named("all")) and whole.change is not None:
         lines.append(f"Over all searches: {size(whole)}.")
+    if change.label_source == "editorial" and "clicks" in found.by_source:
+        lines.append("This is by editors' grades.")
+    if found.arm:
+        share, before, after = found.arm
+        route = f"is in {_arms(after)}"
+        route = route if before == after else f"went from {_arms(before)} to {_arms(after)}"
+        lines.append(f"The drop is greatest in the {share:.0%} of traffic that {route}.")
+    if shift := found.shift:
+        lines.append(
+            f"Searches with {printable(shift.segment)} {quoted([shift.value])} went from "
+            f"{shift.before:.0%} to {shift.after:.0%}. If that column describes users and not the "
+            "ranker, alerts.adjust_for holds its mix constant."
+        )
     if found.cause == "recall":
         lines.append(
             f"Mostly lost recall ({found.recall_share:.0%}): relevant results are missing."
@@ -42,20 +56,32 @@ def further(previous: dt.date, found: Findings) -> str:
     return f"\n\nIt is worse than on {previous}: {change} {_where(found.worst.name)}."
 
 
-def without_new_drop(status: Status, date: dt.date, incident: Alert, now: Change) -> Words:
-    where = _where(incident.segment)
+def without_new_drop(
+    status: Status, date: dt.date, segment: str, baseline: dt.date | None, now: Change
+) -> Words:
     state = "has recovered" if status == "resolved" else "is not yet seen to have recovered"
     measured = "there is too little data" if now.change is None else f"the change is {size(now)}"
-    return f"MAP {where} {state} ({date})", f"Against {incident.baseline_date}, {measured}."
+    return f"MAP {_where(segment)} {state} ({date})", f"Against {baseline}, {measured}."
 
 
 def accepted(date: dt.date, incident: Alert, reason: str | None) -> Words:
-    message = f"{date} is the new baseline." + (f" Reason: {printable(reason)}" if reason else "")
-    return f"The drop in MAP {_where(incident.segment)} was accepted", message
+    what = "break in comparisons"
+    what = f"drop in MAP {_where(incident.segment)}" if incident.kind == "regression" else what
+    return f"The {what} was accepted", f"{date} is the new baseline.{_because(reason)}"
+
+
+def given_up(dates: Sequence[dt.date], reason: str | None) -> Words:
+    message = f"Nothing is published for it, unless it is run after all.{_because(reason)}"
+    return f"The gap of {_span(dates)} was accepted", message
 
 
 def withdrawn(date: dt.date) -> Words:
     return f"The MAP alert of {date} is withdrawn", "A rerun of the date found no regression."
+
+
+def overtaken(found_on: dt.date, date: dt.date) -> Words:
+    message = f"A rerun raised it, and {date} was already published without it."
+    return f"The alert of {found_on} is past", message
 
 
 def blocked(date: dt.date, failures: Sequence[str]) -> Words:
@@ -63,13 +89,69 @@ def blocked(date: dt.date, failures: Sequence[str]) -> Words:
     return f"The search data of {date} is faulty", "\n".join(lines + [f"- {f}" for f in failures])
 
 
-def unblocked(date: dt.date) -> Words:
-    return f"The search data of {date} is published", "A rerun of the date went through."
+def failed(dates: Sequence[dt.date], cause: str) -> Words:
+    return f"The run of {_span(dates)} failed", f"{cause}\n\n{_to_fill(dates)}"
+
+
+def unrecorded(dates: Sequence[dt.date], cause: str) -> Words:
+    title, _ = failed(dates, cause)
+    lines = "The warehouse has no record of this alert, so no later run will resolve it."
+    return title, f"{cause}\n\nSearch quality is unknown until the run succeeds. {lines}"
+
+
+def missed(dates: Sequence[dt.date]) -> Words:
+    cause = "The job was not started, or was killed before it could write anything."
+    return f"No run is recorded for {_span(dates)}", f"{cause}\n\n{_to_fill(dates)}"
+
+
+def uncompared(
+    date: dt.date, baseline: dt.date, now: Change, usual: float | None, cause: str
+) -> Words:
+    drop = now.detectable_drop
+    reach = f"A drop of {drop:.0%} could hide" if drop else "No drop, however large, would show"
+    reach += f", where one of {usual:.1%} usually shows." if usual else "."
+    lines = [f"The date is published, but has no verdict against {baseline}. {reach}", cause, ""]
+    lines += [
+        f"Until a night can be compared with it, {baseline} stays the baseline. If the change is "
+        "here to stay, run: mapwatch accept"
+    ]
+    return f"Search on {date} could not be compared with the days before", "\n".join(lines)
+
+
+def over(topic: Topic, date: dt.date) -> Words:
+    """The end of a fault of the data."""
+    return {
+        "data": (f"The search data of {date} is published", "A rerun of the date went through."),
+        "uncompared": (f"Search can be compared again ({date})", "The night has been tested."),
+        "damage": (f"The warehouse can be read ({date})", "No further file was found damaged."),
+    }[topic]
 
 
 def size(change: Change) -> str:
     low, high = change.change_low, change.change_high
     return f"{change.change:+.1%} (95% interval {low:+.1%} to {high:+.1%})"
+
+
+def _span(dates: Sequence[dt.date]) -> str:
+    return f"{dates[0]} to {dates[-1]}" if len(dates) > 1 else str(dates[0])
+
+
+def _to_fill(dates: Sequence[dt.date]) -> str:
+    span = f"--date {dates[0]}" + (f" --to {dates[-1]}" if len(dates) > 1 else "")
+    return (
+        f"Search quality is unknown for that time. To fill the gap: mapwatch run {span}\n"
+        f"To leave it: mapwatch accept --date {dates[0]}"
+    )
+
+
+def _because(reason: str | None) -> str:
+    return f" Reason: {printable(reason)}" if reason else ""
+
+
+def _arms(names: Sequence[str]) -> str:
+    if len(names) > 1:
+        return "the smaller arms"
+    return "no arm" if names[0] == UNKNOWN else f"the arm {quoted(names)}"
 
 
 def _where(segment: str) -> str:

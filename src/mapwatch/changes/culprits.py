@@ -1,11 +1,13 @@
 """The queries that lost most in a cell, and the relevant documents that fell in them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from mapwatch.arrays import Bools, Floats, lookup, ratio, total
+from mapwatch.arrays import Bools, Floats, distinct, lookup, ratio, total
+from mapwatch.changes.balance import mixes
 from mapwatch.changes.beliefs import discount
 from mapwatch.changes.comparison import Comparison, Units
 from mapwatch.changes.estimate import Cell
@@ -13,6 +15,7 @@ from mapwatch.segments.frequency import BANDS
 from mapwatch.sources.text import segment_column
 
 _QUERIES, _DOCUMENTS = 10, 3
+_LARGE_SHIFT = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,14 @@ class Loser:
     ap_before: float
     ap_after: float
     documents: list[Fall]
+
+
+@dataclass(frozen=True)
+class Shift:
+    segment: str
+    value: str
+    before: float  # Its share of the searches.
+    after: float
 
 
 def explain_drop(comparison: Comparison, cell: Cell, source: str) -> tuple[float, list[Loser]]:
@@ -60,6 +71,19 @@ def explain_drop(comparison: Comparison, cell: Cell, source: str) -> tuple[float
         )
         for unit in worst[loss[worst] > 0]
     ]
+
+
+def largest_shift(comparison: Comparison, segments: Sequence[str]) -> Shift | None:
+    """The value of a segment that gained most traffic, if any gained much."""
+    shifts = []
+    for name in segments:
+        if segment_column(name) in comparison.searches.column_names:
+            code, names = distinct(comparison.searches[segment_column(name)])
+            before, after = mixes(code, comparison.is_after)
+            top = int((after - before).argmax())
+            shifts.append(Shift(name, names[top].as_py(), float(before[top]), float(after[top])))
+    worth = [shift for shift in shifts if shift.after - shift.before >= _LARGE_SHIFT]
+    return max(worth, key=lambda shift: shift.after - shift.before, default=None)
 
 
 def _falls(comparison: Comparison, searches: Bools, p: Floats) -> list[Fall]:

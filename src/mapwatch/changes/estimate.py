@@ -50,31 +50,60 @@ class Estimate:
     doubt: float  # A further standard error, from guessed grades.
 
 
-def estimate_cells(comparison: Comparison, segments: Sequence[str]) -> dict[Cell, Estimate]:
-    """The whole, each frequency by device cell and each segment's values, where there is data."""
-    cells = {}
+Estimates = dict[Cell, Estimate]
+
+
+def estimate_cells(comparison: Comparison, segments: Sequence[str]) -> dict[str, Estimates]:
+    """The whole, each frequency by device cell and each segment's values, where there is data.
+
+    They are by label source. In each band, `merged` has the source that tells more.
+    """
+    found: dict[str, Estimates] = {source: {} for source in ("merged", *comparison.beliefs)}
     for name in dict.fromkeys((None, "device", *segments)):
         column = name and segment_column(name)
         if column and column not in comparison.searches.column_names:
             continue
-        for value, bands in _best_by_band(comparison, Units(comparison, column)).items():
+        for (source, value), bands in _by_source(comparison, Units(comparison, column)).items():
+            cells = found[source]
             if name not in (None, "device"):
                 cells[Cell(segment=f"{name}={value}")] = _combine(list(bands.values()))
                 continue
             cells[Cell(device=value)] = _combine(list(bands.values()))
             cells |= {Cell(band, value): estimate for band, estimate in bands.items()}
-    return cells
+    return found
 
 
-def _best_by_band(comparison: Comparison, units: Units) -> dict[str, dict[str, Estimate]]:
-    """For each value and band, the estimate of one source."""
-    best: dict[str, dict[str, Estimate]] = {}
+def over_arms(parts: Sequence[tuple[float, Estimates]]) -> Estimates:
+    """The change for all users, from that for each share of the traffic.
+
+    The parts share their queries, so their errors are taken to move together.
+    """
+    if len(parts) == 1:
+        return parts[0][1]
+    found, known = {}, [(share, cells) for share, cells in parts if Cell() in cells]
+    if sum(share for share, _ in known) < 0.5:
+        return {}
+    for cell in dict.fromkeys(cell for _, cells in known for cell in cells):
+        inside = [(share, cells) for share, cells in known if cell in cells]
+        each = [cells[cell] for _, cells in inside]
+        weight = np.array([s * c[cell].searches / max(c[Cell()].searches, 1) for s, c in inside])
+        of, weight = _columns(each), (weight + 1e-12) / (weight + 1e-12).sum()
+        figures = {name: (weight @ column).item() for name, column in of.items()}
+        figures |= {"queries": of["queries"].max().item(), "searches": of["searches"].sum().item()}
+        found[cell] = Estimate(_sources(each), **figures)
+    return found
+
+
+def _by_source(comparison: Comparison, units: Units) -> dict[tuple[str, str], dict[str, Estimate]]:
+    """For each label source and value, the estimate in each band."""
+    found: dict[tuple[str, str], dict[str, Estimate]] = {}
     for source in sorted(comparison.beliefs):
         for value, band, estimate in _by_band(comparison, units, source):
-            clicks = best.setdefault(value, {}).get(band)
+            found.setdefault((source, value), {})[band] = estimate
+            clicks = found.setdefault(("merged", value), {}).get(band)
             if clicks is None or _grades_tell_more(estimate, clicks):
-                best[value][band] = estimate
-    return best
+                found["merged", value][band] = estimate
+    return found
 
 
 def _grades_tell_more(grades: Estimate, clicks: Estimate) -> bool:
@@ -126,9 +155,7 @@ def _combine(bands: Sequence[Estimate]) -> Estimate:
     While the bands tell one story, each weighs by its evidence, which is most precise. As they
     part, each weighs by its queries, as in MAP.
     """
-    of = {
-        field.name: np.array([getattr(b, field.name) for b in bands]) for field in fields(Estimate)
-    }
+    of = _columns(bands)
     precision = (of["information"] >= LEAST_INFORMATION) / (
         of["error"] ** 2 + of["doubt"] ** 2 + 1e-6
     )
@@ -143,4 +170,13 @@ def _combine(bands: Sequence[Estimate]) -> Estimate:
         **{n: (weight @ of[n]).item() for n in ("change", "doubt")},
         **{n: hypot(*weight * of[n]) for n in ("error", "chance")},
     }
-    return Estimate("+".join(sorted({band.label_source for band in bands})), **figures)
+    return Estimate(_sources(bands), **figures)
+
+
+def _columns(estimates: Sequence[Estimate]) -> dict[str, Any]:
+    names = [field.name for field in fields(Estimate) if field.name != "label_source"]
+    return {name: np.array([getattr(each, name) for each in estimates]) for name in names}
+
+
+def _sources(estimates: Sequence[Estimate]) -> str:
+    return "+".join(sorted({name for each in estimates for name in each.label_source.split("+")}))

@@ -6,6 +6,7 @@ It has a row for each search, and within a query the rows are in random order:
     doc_ids, ranks, feedback   the list, down to rank `reach`
     band                       the query's place in BANDS that day
     weight                     how many queries the row's query stands for
+    stands_for                 how many of its query's searches the row stands for
 
 Queries are drawn by a hash of their text, so every night draws much the same ones.
 """
@@ -72,22 +73,24 @@ def draw_panel(searches: pa.Table, band: Ints, is_graded: Bools, plan: Plan) -> 
     query, queries = distinct(searches["query"])
     key = text_keys(queries)
     rate = np.maximum(plan.rate[band], is_graded * plan.graded_rate)
-    is_drawn = _scramble(key) < rate * 2**31
+    is_drawn = scramble(key) < rate * 2**31
     counted = values(searches["counted"])  # None is, where there is no click log.
     times = values(searches["searches"]) * is_drawn[query] * (counted | ~counted.any())
     row = np.repeat(np.arange(len(searches)), times)
 
     # Rows are sorted by content, so anything short of a true shuffle would tilt the sample.
-    turn = _scramble((key[query[row]] << 31) + place_in_group(query[row]), plan.date.toordinal())
+    turn = scramble((key[query[row]] << 31) + place_in_group(query[row]), plan.date.toordinal())
     row = row[np.argsort((query[row].astype(np.int64) << 31) + turn, kind="stable")]
     stratum, _ = group(query, *(distinct(searches[name])[0] for name in ("device", ARM)))
+    size = np.bincount(stratum[row], minlength=len(searches))
     row = row[place_in_group(stratum[row]) < plan.most[band[query[row]]]]
+    stands_for = (size[stratum[row]] / plan.most[band[query[row]]]).clip(min=1)
 
     drawn = searches.take(row)
     columns = {
         name: whole(drawn[name]).dictionary_decode() for name in ("query", *category_columns(drawn))
     }
-    columns |= {"band": band[query[row]], "weight": 1 / rate[query[row]]}
+    columns |= {"band": band[query[row]], "weight": 1 / rate[query[row]], "stands_for": stands_for}
     return pa.table(columns | lists_down_to(drawn, plan.reach))
 
 
@@ -110,7 +113,7 @@ def pool_panels(panels: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables(panel.select(names) for panel in panels)
 
 
-def _scramble(numbers: Ints, salt: int = 0) -> Ints:
+def scramble(numbers: Ints, salt: int = 0) -> Ints:
     """31 evenly spread bits for each number, by multiplying and folding."""
     bits = numbers.astype(np.uint64)
     for addend in (salt, 1, 2):

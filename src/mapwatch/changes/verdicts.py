@@ -1,5 +1,6 @@
 """Test the estimates, and name the narrowest cell that explains a drop."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import hypot, sqrt
@@ -8,13 +9,15 @@ from typing import Literal
 from scipy import special
 
 from mapwatch.changes.estimate import LEAST_INFORMATION, Cell, Estimate
+from mapwatch.sources.text import ALL
 
 Verdict = Literal["worse", "better", "same", "too_little_data"]
 
-# How the allowed false alarms are shared out: the whole, cells with one limit, cells with two.
-_SHARES = (0.5, 0.42, 0.08)
+# How the allowed false alarms are shared out. The segments' share is set aside even where there are
+# none, so that adding one weakens no other test.
+_SHARES = {"whole": 0.5, "band or device": 0.32, "band and device": 0.06, "segment": 0.12}
 _POWER = special.ndtri(0.8)
-_MOST_TO_MISS = 0.1  # A cell in which a drop this large could hide is not called `same`.
+MOST_TO_MISS = 0.1  # A cell in which a drop this large could hide is not called `same`.
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,18 @@ def judge(
     estimates: Mapping[Cell, Estimate], false_alarms: float, min_effect: float
 ) -> dict[Cell, Change]:
     """`false_alarms` is the chance allowed that any cell is wrongly called worse."""
-    tested = [len(cell.limits) for cell, estimate in estimates.items() if _is_testable(estimate)]
+    tested = Counter(_family(cell) for cell, each in estimates.items() if _is_testable(each))
     changes = {Cell(): Change()}
     for cell, estimate in estimates.items():
         changes[cell] = Change(queries=estimate.queries, searches=estimate.searches)
         if _is_testable(estimate):
-            share = _SHARES[len(cell.limits)] / tested.count(len(cell.limits))
+            share = _SHARES[_family(cell)] / tested[_family(cell)]
             changes[cell] = _test(estimate, share, false_alarms, min_effect)
     return changes
+
+
+def _family(cell: Cell) -> str:
+    return "segment" if cell.segment != ALL else [*_SHARES][len(cell.limits)]
 
 
 def _is_testable(estimate: Estimate) -> bool:
@@ -61,7 +68,7 @@ def _test(estimate: Estimate, share: float, false_alarms: float, min_effect: flo
     detectable = max(needed * error / sqrt(room), min_effect) + _POWER * error if room > 0 else 1.0
     margin = special.stdtrit(max(estimate.queries - 1, 1), 0.975) * error
     is_suspect = abs(change) - margin > min_effect
-    verdict: Verdict = "too_little_data" if is_suspect or detectable > _MOST_TO_MISS else "same"
+    verdict: Verdict = "too_little_data" if is_suspect or detectable > MOST_TO_MISS else "same"
     if p_value / 2 < false_alarms * share and abs(change) >= min_effect:
         verdict = "worse" if change < 0 else "better"
     low, middle, high = (round(max(float(change + x), -1.0), 6) for x in (-margin, 0, margin))

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,13 +37,15 @@ def run(
     force: Annotated[
         bool, typer.Option("--force", help="Publish even what the quality gate would block.")
     ] = False,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="Write to another configuration's warehouse.")
+    ] = False,
     verbose: Verbose = False,
 ) -> None:
     """Compute and publish one day, or backfill several."""
     with terminal(verbose) as stages:
-        attempts = _run(
-            conf, date, to, stages, verbose, resume=resume, send=not no_send, force=force
-        )
+        flags = {"resume": resume, "send": not no_send, "force": force, "take_over": take_over}
+        attempts = _run(conf, date, to, stages, verbose, **flags)
     if fail_on_regression and any(attempt.has_regression for attempt in attempts):
         raise typer.Exit(REGRESSION_EXIT_CODE)
 
@@ -69,16 +72,20 @@ def demo(
 def accept(
     conf: Conf,
     reason: Annotated[str | None, typer.Option(help="Why, for the record.")] = None,
+    date: Annotated[
+        str | None,
+        typer.Option(metavar="YYYY-MM-DD", help="Instead, close this unpublished date's alert."),
+    ] = None,
     verbose: Verbose = False,
 ) -> None:
-    """Close the open regression, and make the latest day the baseline."""
+    """Close the open incident, and make the latest day the baseline."""
     with terminal(verbose) as stages:
         from mapwatch import nightly
         from mapwatch.config import load_config
 
         config = load_config(conf)
         with spark_for(config, stages, verbose) as spark:
-            alert = nightly.accept(spark, config, reason)
+            alert = nightly.accept(spark, config, reason, date=date)
         print(f"{alert.title}. {alert.message}")
         if alert.delivery_error:
             print(f"mapwatch: {alert.delivery_error} The next run tries again.", file=sys.stderr)
@@ -93,13 +100,19 @@ def _run(
     **flags: bool,
 ) -> list["Attempt"]:
     from mapwatch import nightly
+    from mapwatch.announce import tell_unrecorded
     from mapwatch.cli.summary import print_summary
     from mapwatch.config import load_config
     from mapwatch.dates import dates_to_run
 
     config, blocked = load_config(conf), None
     dates = dates_to_run(config.timezone, date, to)
-    with spark_for(config, stages, verbose, FOR_A_NIGHT) as spark:
+    with ExitStack() as running:
+        try:
+            spark = running.enter_context(spark_for(config, stages, verbose, FOR_A_NIGHT))
+        except Exception as fault:
+            tell_unrecorded(config, dates, fault, flags.get("send", True))
+            raise
         try:
             attempts = nightly.run(spark, config, dates[0], dates[-1], progress=stages, **flags)
         except nightly.Blocked as error:

@@ -73,7 +73,8 @@ def _on_click_labels(rows: Sequence[dict[str, Any]]) -> Iterator[str]:
         f"Clicks label {share:.0%} of shown results. "
         + {
             "useful": f"They agree with editors: {tested}.",
-            "weak": f"They tell little about relevance here: {tested}. Go by the editorial MAP.",
+            "weak": f"They tell little about relevance here: {tested}. "
+            "So merged labels, and alerts, go by the grades.",
             "untested": "There are too few grades to test them against.",
         }[overall["verdict"]]
     )

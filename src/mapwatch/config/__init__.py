@@ -4,12 +4,13 @@ import os
 import posixpath
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PrivateAttr,
     ValidationError,
     field_validator,
     model_validator,
@@ -61,8 +62,14 @@ class Alerts(Section):
     min_effect: Annotated[Share, Field(lt=1)] = 0.01
     false_alarm_rate: Annotated[Share, Field(gt=0, le=0.2)] = 0.008
     lookback_days: Annotated[Count, Field(le=56)] = 7
+    adjust_for: Annotated[tuple[Name, ...], BeforeValidator(one_or_several)] = ()
     prometheus_file: Annotated[Name, AfterValidator(locate)] | None = None
     pushgateway: Name | None = Field(default=None, repr=False)
+
+
+class File(NamedTuple):
+    path: str
+    content: bytes
 
 
 class Config(Section):
@@ -88,6 +95,7 @@ class Config(Section):
     alerts: Alerts = Alerts()
     quality: Quality = Quality()
     spark: dict[str, Text] = Field(default={}, repr=False)
+    _file: File | None = PrivateAttr(None)
 
     @field_validator("segments")
     @classmethod
@@ -108,6 +116,8 @@ class Config(Section):
     def _consistent(self) -> Self:
         if self.clicks is None and self.qrels is None:
             raise ValueError("labels need a source. Add 'qrels', 'clicks' or both.")
+        for name in set(self.alerts.adjust_for) - (set(self.segments) - {"arm"}):
+            raise ValueError(f"alerts.adjust_for: {name!r} must be one of 'segments', and no arm.")
         if self.grade_scale and not self.grade_scale[0] < self.grade_scale[1]:
             raise ValueError("grade_scale: give the lowest grade first, as in [1, 5].")
         for source in filter(None, (self.impressions, self.clicks, self.qrels)):
@@ -123,6 +133,11 @@ class Config(Section):
         """Every column that mapwatch would use from a source."""
         segments = self.segments if source is self.impressions else ()
         return tuple(dict.fromkeys((*source.REQUIRED, *source.OPTIONAL, *segments)))
+
+    @property
+    def file(self) -> File | None:
+        """What it was read from, if anything."""
+        return self._file
 
     @property
     def site(self) -> str:
@@ -156,7 +171,9 @@ def load_config(path: Config | str | os.PathLike[str]) -> Config:
     file = Path(path)
     settings, as_written = read_yaml(file)
     try:
-        return parse_config(settings, file.parent)
+        config = parse_config(settings, file.parent)
+        config._file = File(str(file.absolute()), file.read_bytes())
+        return config
     except ConfigError as error:
         message = str(error)
     for value, written in as_written.items():

@@ -16,6 +16,7 @@ from mapwatch.sources.text import ALL
 
 # Bands of a pair's impressions in the window, and where each starts.
 EVIDENCE = {"1-9": 1, "10-99": 10, "100+": 100}
+_ROWS = {ALL: [0, 1, 2], **{name: [place] for place, name in enumerate(EVIDENCE)}}
 WEAK_BELOW = 0.65  # AUC
 _LEAST_OF_EACH_CLASS = 10
 _MOST_PAIRS = 150_000
@@ -69,17 +70,13 @@ def count_traffic(labels: Labels, shown_today: Floats) -> pa.Table:
 def label_quality(
     name: str, model: ClickModel, graded: Graded, traffic: pa.Table
 ) -> list[dict[str, Any]]:
-    held_out = graded.where(graded.is_held_out)
-    probability = model.probability(held_out.totals)
-    yes, no = model.decide(held_out.totals, probability)
-    band, rows = _band(held_out.totals["impressions"]), []
-    for evidence, bands in {ALL: [0, 1, 2], **{n: [i] for i, n in enumerate(EVIDENCE)}}.items():
-        these = np.isin(band, bands) & ~np.isnan(held_out.truth)
+    tests, rows = _tests(model, graded), []
+    for evidence, bands in _ROWS.items():
         shown = {key: values(traffic[key])[bands].sum() for key in traffic.column_names}
         rows.append(
             {
                 "evidence": evidence,
-                **_agreement(held_out.truth[these] > 0, probability[these], yes[these], no[these]),
+                **tests[evidence],
                 "results": int(shown["results"]),
                 "click_labelled_share": _share(shown["by_clicks"], shown["results"]),
                 "labelled_share": _share(shown["by_any"], shown["results"]),
@@ -92,11 +89,31 @@ def label_quality(
     return rows
 
 
+def has_weak_clicks(model: ClickModel, graded: Graded) -> bool:
+    """Whether the verdict over all pairs is `weak`."""
+    return bool(_tests(model, graded)[ALL]["verdict"] == "weak")
+
+
 def auc(is_relevant: Bools, score: Floats) -> float:
     """The chance that a relevant pair outscores one that is not. Ties count half."""
     others, scores = np.sort(score[~is_relevant]), score[is_relevant]
     beaten = np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")
     return float(beaten.mean() / 2 / len(others))
+
+
+def _tests(model: ClickModel, graded: Graded) -> dict[str, dict[str, Any]]:
+    held_out = graded.where(graded.is_held_out)
+    probability = model.probability(held_out.totals)
+    columns: tuple[Any, ...] = (
+        held_out.truth > 0,
+        probability,
+        *model.decide(held_out.totals, probability),
+    )
+    band, is_graded = _band(held_out.totals["impressions"]), ~np.isnan(held_out.truth)
+    return {
+        evidence: _agreement(*(column[np.isin(band, bands) & is_graded] for column in columns))
+        for evidence, bands in _ROWS.items()
+    }
 
 
 def _agreement(is_relevant: Bools, probability: Floats, yes: Bools, no: Bools) -> dict[str, Any]:

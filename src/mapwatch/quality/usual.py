@@ -151,16 +151,23 @@ def _hours(today: Profile, days: Sequence[Profile]) -> Facts:
     shares = np.median(earlier / earlier.sum(axis=1, keepdims=True), axis=0) if days else 0 * now
     is_active = shares >= _ACTIVE
     if is_active.sum() < _LEAST_ACTIVE_HOURS:  # Such a log has no daily rhythm to go by.
-        return {"missing_hour_share": Unsure(None), "missing_hours": "none"}
+        unknown = dict.fromkeys(("missing_hour_share", "missing_end_share"), Unsure(None))
+        return {**unknown, "missing_hours": "none"}
     shares /= shares.sum()
     # The lesser of the two, so that neither a quiet day nor a rush at noon silences the night.
     expected = shares * min(now.sum(), np.median(earlier.sum(axis=1)))
     is_silent = is_active & (now <= _SILENT * expected)
     lost, hours = float(shares[is_silent].sum()), int(is_silent.sum())
-    # A bound on the chance that the day's visits would avoid any such set of hours.
-    chance = math.comb(HOURS, hours) * max(1 - lost, 0) ** (now.sum() / _SEARCHES_PER_VISIT)
+    end = float(shares[np.flatnonzero(now > _SILENT * expected).max(initial=-1) + 1 :].sum())
+
+    def is_sure(share: float, ways: int) -> bool:
+        """By a bound on the chance that the day's visits would avoid any such set of hours."""
+        return bool(ways * max(1 - share, 0) ** (now.sum() / _SEARCHES_PER_VISIT) < _CHANCE)
+
+    silent = max(lost, hours / int(is_active.sum()))
     return {
-        "missing_hour_share": sure_if(chance < _CHANCE, max(lost, hours / int(is_active.sum()))),
+        "missing_hour_share": sure_if(is_sure(lost, math.comb(HOURS, hours)), silent),
+        "missing_end_share": sure_if(is_sure(end, math.comb(HOURS, hours)), end),
         "missing_hours": _stretches(np.flatnonzero(is_silent).tolist()),
     }
 

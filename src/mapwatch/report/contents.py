@@ -37,7 +37,7 @@ class Contents:
     @cached_property
     def faults(self) -> list[Alert]:
         """The open data alerts, newest first."""
-        return [alert for alert in self.log.find("data")[::-1] if alert.status != "resolved"]
+        return self.log.open_faults()[::-1]
 
     @cached_property
     def incidents(self) -> list[tuple[Alert, Alert]]:

@@ -69,8 +69,8 @@ MAP_DAILY = Table(
         **_SIZE,
         "verdict": (
             TEXT,
-            "worse, better, same or too_little_data. With change, it is the same under every label "
-            "source; changes.label_source says what judged it.",
+            "worse, better, same or too_little_data. Like change, it is by the row's label source. "
+            "Alerts go by merged.",
         ),
         "raw_change": (
             NUMBER,
@@ -172,10 +172,14 @@ JUDGING_QUEUE = Table(
 
 CHANGES = Table(
     "changes",
-    "The night against its baselines: one row per date, baseline and cell. None on a first night.",
+    "The night against its baselines, on merged labels: one row per date, baseline and cell. None "
+    "on a first night.",
     {
         "baseline_date": (T.DateType(), "The day compared with."),
-        "baseline": (TEXT, "Its role: last_good, older, or previous while a regression is open."),
+        "baseline": (
+            TEXT,
+            "Its role: last_good, older, or previous where last_good lies further back.",
+        ),
         **_CELL,
         "segment": (TEXT, "all, or name=value."),
         **_TEST,
@@ -220,15 +224,19 @@ _LOSER = struct(
 )
 ALERTS = Table(
     "alerts",
-    "One row per date and incident, and one more where someone accepted a regression.",
+    "One row per date and incident, and one more where someone accepted it.",
     {
-        "incident": (TEXT, "The kind and the date of opening, as in regression-2024-12-31."),
+        "incident": (
+            TEXT,
+            "Its topic and the date of opening, as in regression-2024-12-31. The topics of kind "
+            "data are data (an unpublished date), uncompared and damage.",
+        ),
         "kind": (TEXT, "regression or data."),
         "status": (TEXT, "opened, ongoing or resolved."),
         "segment": (TEXT, "The narrowest one that explains it, as in device=mobile, or all."),
         "title": (TEXT, "One line."),
         "message": (TEXT, "The whole story, in plain text."),
-        "baseline_date": (T.DateType(), "The good day that the regression is measured from."),
+        "baseline_date": (T.DateType(), "The good day that the incident is measured from."),
         **_SIZE,
         "cause": (TEXT, "Mostly lost recall or worse ordering: recall or ordering."),
         "losers": (T.ArrayType(_LOSER), "The queries that lost most, and what fell in them."),
@@ -248,13 +256,20 @@ RUNS = Table(
     "runs",
     "One row per date and attempt. Rows are only ever added.",
     {
-        "status": (TEXT, "published, blocked (by the quality gate) or failed."),
+        "status": (
+            TEXT,
+            "published, blocked (by the quality gate, or to keep what is published), failed, or "
+            "missed (a later night found no attempt).",
+        ),
         "message": (TEXT, "Why it was blocked, what it was forced past, or where it failed."),
         "forced": (T.BooleanType(), "Published with --force, against the gate."),
         "started_at": (T.TimestampType(), "When work on the date began."),
         "finished_at": (T.TimestampType(), "When its outcome was recorded."),
         "versions": (T.MapType(TEXT, TEXT), "Of mapwatch, Spark and the main libraries."),
-        "settings": (TEXT, "The settings that shape the numbers, as JSON. No paths or options."),
+        "settings": (
+            TEXT,
+            "The settings that shape the numbers, as JSON. Paths are there only as digests.",
+        ),
         "counts": (T.MapType(TEXT, COUNT), "Rows read, used and rejected by reason, and more."),
         "seconds": (T.MapType(TEXT, NUMBER), "The time that each stage took."),
     },

@@ -20,6 +20,13 @@ most_hours_are_present:
     {missing_hour_share:.0%} of the usual day is missing: next to no searches in {missing_hours}.
     Run again once the whole log has arrived.
 
+log_reaches_the_end_of_the_day:
+  expect: expect_column_values_to_be_between
+  with: {column: missing_end_share, max_value: 0.1}
+  message: >-
+    The log stops early, with {missing_end_share:.0%} of the usual day to go. Run again once the
+    rest has arrived.
+
 lists_are_as_long_as_usual:
   expect: expect_column_values_to_be_between
   with: {column: list_length_ratio, min_value: {$PARAMETER: min_share_of_usual}}
