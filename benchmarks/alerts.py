@@ -17,6 +17,8 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.optimize import brentq
 
 from mapwatch import parse_config
@@ -35,6 +37,8 @@ HARMLESS = {
     "layout change": lambda truth, build: Scenario(slopes=(1.3, 1.0, 1.1)),
     "15% fewer clicks": lambda truth, build: Scenario(click_share=0.85),
     "new qrels": lambda truth, build: Scenario(),
+    "renamed device": lambda truth, build: Scenario(),
+    "A/B test of an equal ranker": lambda truth, build: Scenario(Ranker(build)),
     "equally good ranker": lambda truth, build: Scenario(Ranker(build)),
     "better ranker": lambda truth, build: Scenario(Ranker(build, error=0.88)),
 }
@@ -93,20 +97,30 @@ class Trials:
         for _ in range(4):
             self.advance()
 
-    def _logs(self, day, scenario, searches):
+    def _logs(self, day, scenario, searches, case=""):
         date = dt.date(2024, 1, 1) + dt.timedelta(days=day)
+        if case.startswith("A/B"):
+            arms = {"control": Scenario(), "new": scenario}
+            halves = {arm: self._logs(day, own, searches // 2) for arm, own in arms.items()}
+            shown = [h[1].append_column("arm", pa.repeat(a, len(h[1]))) for a, h in halves.items()]
+            return date, pa.concat_tables(shown), pa.concat_tables(h[2] for h in halves.values())
         traffic = simulate(self.world, scenario, date, searches, (next(self.streams),))
-        return date, traffic.impressions, traffic.clicks
+        shown = traffic.impressions
+        if case == "renamed device":
+            renamed = pc.replace_substring(shown["device"], "mobile", "phone")
+            shown = shown.drop_columns("device").append_column("device", renamed)
+        return date, shown, traffic.clicks
 
     def branch(self):
         job = copy.copy(self.job)
         job.evidence, job.past = dict(job.evidence), copy.copy(job.past)
         job.past.sizes, job.past.held = dict(job.past.sizes), dict(job.past.held)
+        job.past.tests = dict(job.past.tests)
         job.past.log = copy.deepcopy(job.past.log)
         return job
 
-    def night(self, job, scenario, segment="all", share=1.0, later=0):
-        logs = self._logs(self.day + later, scenario, int(self.searches * share))
+    def night(self, job, scenario, segment="all", share=1.0, later=0, case=""):
+        logs = self._logs(self.day + later, scenario, int(self.searches * share), case)
         is_fresh = job is self.job or job.qrels is not self.job.qrels
 
         def study(*arguments):
@@ -124,6 +138,7 @@ class Trials:
         row, alert = means.loc[cell], results.alert
         return {
             "alert": alert is not None and alert.status == "opened",
+            "uncompared": results.uncompared is not None and results.uncompared.is_open,
             "named": alert is not None and alert.segment == segment,
             "fixed": means.raw_change["all", "all"] <= -FIXED_THRESHOLD,
             **row[["change", "change_low", "change_high"]],
@@ -141,8 +156,8 @@ class Trials:
         job, scenario = self.branch(), HARMLESS[name](self.truth, build)
         if name == "new qrels":
             job.qrels = self.world.qrels(JUDGED * 3 // 2, batch=build)
-        outcome = self.night(job, scenario, share=0.5 if name == "halved traffic" else 1)
-        return outcome | {"truth": self.truth.change(scenario)}
+        outcome = self.night(job, scenario, share=0.5 if name == "halved traffic" else 1, case=name)
+        return outcome | {"truth": self.truth.change(scenario) / (2 if "A/B" in name else 1)}
 
     def harmful(self, name, build):
         segment, make = HARMFUL[name]
@@ -185,15 +200,16 @@ def main():
     groups = {name: [name] for name in HARMLESS} | {"**harmless**": list(HARMLESS)}
     groups |= {name: [name] for name in HARMFUL} | {"**harmful**": list(HARMFUL)}
     print(
-        "| Night | Trials | Alerts | Named rightly | Fixed threshold | True "
+        "| Night | Trials | Alerts | Not compared | Named rightly | Fixed threshold | True "
         "| Reported | Within 2 points | Covered |"
     )
-    print("|---" * 9 + "|")
+    print("|---" * 10 + "|")
     for name, cases in groups.items():
         these = nights[nights.case.isin(cases)]
         named = these.named.sum() if cases[0] in HARMFUL else ""
         print(
-            f"| {name} | {len(these)} | {these.alert.sum()} | {named} | {these.fixed.sum()} "
+            f"| {name} | {len(these)} | {these.alert.sum()} | {these.uncompared.sum()} "
+            f"| {named} | {these.fixed.sum()} "
             f"| {these.truth.mean():+.1%} | {these.change.mean():+.1%} "
             f"| {(these.miss <= 0.02).mean():.0%} | {these.covered.mean():.0%} |"
         )
