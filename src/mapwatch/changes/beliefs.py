@@ -29,7 +29,7 @@ class Beliefs:
 
     covers: Bools  # For each query.
     p: Floats
-    p_lower: Floats  # With whatever had to be guessed one standard error down.
+    alternatives: tuple[Floats, ...]  # `p` under each way in which its guesses may all be off.
     size: Floats  # What the pair adds to its query's number of relevant documents.
     # How much of a true difference in relevance shows in `p`. Thin evidence stays near the prior.
     reliability: Floats
@@ -58,7 +58,7 @@ def from_clicks(pairs: Pairs, model: Mixture) -> Beliefs:
     alone = {**pairs.totals, "query": np.arange(len(pairs.query), dtype=np.float64)}
     p, prior = model.probability(alone), model.prior
     everywhere, size = np.ones(len(pairs.queries), bool), p * (pairs.totals["impressions"] > 0)
-    return Beliefs(everywhere, p, p, size, (p - prior) ** 2 / (prior * (1 - prior)))
+    return Beliefs(everywhere, p, (), size, (p - prior) ** 2 / (prior * (1 - prior)))
 
 
 def from_grades(pairs: Pairs, lists: Lists, is_after: Bools, min_grade: float) -> Beliefs:
@@ -71,14 +71,14 @@ def from_grades(pairs: Pairs, lists: Lists, is_after: Bools, min_grade: float) -
     guess = guess_relevance(
         pairs.query[rows], (heights / searches)[:, rows], is_graded[rows], is_relevant[rows]
     )
-    p, p_lower, size = (is_relevant * 1.0 for _ in range(3))
+    size, p, *alternatives = (is_relevant * 1.0 for _ in range(2 + len(guess.alternatives)))
     # A grade whose mirror image is a guess counts as a guess too in the denominator. Otherwise
     # good results would weigh less on the graded side, by adding to what they are divided by.
     known = is_graded[rows] * guess.mirror_graded
     size[rows] = known * p[rows] + (1 - known) * guess.p
-    p[rows & ~is_graded] = guess.p[~is_graded[rows]]
-    p_lower[rows & ~is_graded] = guess.p_lower[~is_graded[rows]]
-    return Beliefs(covers, p, p_lower, size, np.ones(len(p)))
+    for filled, guessed in zip((p, *alternatives), (guess.p, *guess.alternatives), strict=True):
+        filled[rows & ~is_graded] = guessed[~is_graded[rows]]
+    return Beliefs(covers, p, tuple(alternatives), size, np.ones(len(p)))
 
 
 def discount(rank: Ints) -> Floats:

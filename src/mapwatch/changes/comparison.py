@@ -33,14 +33,12 @@ class Comparison:
             column[self.lists.query] = values(searches[name])
 
     @cached_property
-    def scores(self) -> dict[str, tuple[Floats, Floats]]:
-        """For each source, each search's expected AP, and the same on the lower guesses."""
-        scores = {}
-        for source, beliefs in self.beliefs.items():
-            ap = self._expect(beliefs.p, beliefs.size)
-            is_guessed = beliefs.p_lower is not beliefs.p
-            scores[source] = ap, self._expect(beliefs.p_lower, beliefs.size) if is_guessed else ap
-        return scores
+    def scores(self) -> dict[str, list[Floats]]:
+        """For each source, each search's expected AP, and then the same on its alternatives."""
+        return {
+            source: [self._expect(p, beliefs.size) for p in (beliefs.p, *beliefs.alternatives)]
+            for source, beliefs in self.beliefs.items()
+        }
 
     def _expect(self, p: Floats, sizes: Floats) -> Floats:
         lists, k, size = self.lists, self._config.k, len(self.is_after)

@@ -115,7 +115,7 @@ def _grades_tell_more(grades: Estimate, clicks: Estimate) -> bool:
 def _by_band(
     comparison: Comparison, units: Units, source: str
 ) -> Iterator[tuple[str, str, Estimate]]:
-    beliefs, (ap, lower) = comparison.beliefs[source], comparison.scores[source]
+    beliefs, (ap, *others) = comparison.beliefs[source], comparison.scores[source]
     band, moves = comparison.band[units.query], units.moves
     block, firsts = group(units.value, band)
     is_used = (units.searches > 0) & beliefs.covers[units.query]
@@ -140,7 +140,7 @@ def _by_band(
         "change": moved * scale,
         "error": np.sqrt(np.where(queries > 1, spread, squares)) * scale,
         "chance": np.sqrt(squares) * scale,
-        "doubt": np.abs(relative(lower) - relative(ap)),
+        "doubt": np.sqrt(sum(((relative(o) - relative(ap)) ** 2 for o in others), 0 * queries)),
     }
     searches, names = summed(units.searches), units.names.to_pylist()
     for row in np.flatnonzero(queries):

@@ -23,7 +23,8 @@ _UNFORESEEN = 0.1  # In log-odds: the error that remains with any number of grad
 @dataclass(frozen=True)
 class Guesses:
     p: Floats
-    p_lower: Floats  # One standard error down.
+    # With every guess one standard error down, and with the tilt one standard error off.
+    alternatives: tuple[Floats, Floats]
     mirror_graded: Floats  # The share of the result's mirror images that have a grade.
 
 
@@ -47,7 +48,10 @@ def guess_relevance(query: Ints, heights: Floats, is_graded: Bools, is_relevant:
     odds = odds + (excess / (weight + 2))[query]
     mirror = after * _CLASSES + before
     share = ratio(graded, total(kind, np.ones(len(kind)), kinds), 1.0)
-    return Guesses(expit(odds), expit(odds - error[kind]), share[mirror])
+    of_tilt = np.linalg.inv(curvature)[-1]
+    tilted = (design @ of_tilt / np.sqrt(of_tilt[-1])).round(4)
+    alternatives = expit(odds - error[kind]), expit(odds + tilted[kind])
+    return Guesses(expit(odds), alternatives, share[mirror])
 
 
 def _design() -> Floats:
