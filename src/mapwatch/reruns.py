@@ -51,8 +51,7 @@ def lost_history(
     earlier = {day for day in ledger.dates if day < date} - {*kept}
     needed = {day for day in earlier if (date - day).days < window}
     if earlier and not needed:
-        where = f"{between(date, date)} AND baseline = 'last_good'"
-        rows = warehouse.rows(tables.CHANGES, where, "baseline_date") or ()
+        rows = warehouse.rows(tables.CHANGES, between(date, date), "baseline_date") or ()
         needed = earlier & {row["baseline_date"] for row in rows}
     if not needed:
         return None

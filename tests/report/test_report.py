@@ -7,7 +7,7 @@ import re
 import pytest
 from deltalake import DeltaTable
 from nights import WORLD
-from support import DATE, click, logs, make_job, search
+from support import DATE, GRADES, QUERIES, click, logs, make_job, search
 from warehouses import NEXT_DAY, Shelf, mapwatch, shelve, stored
 
 from mapwatch import open_warehouse
@@ -105,6 +105,25 @@ def test_an_incident_from_its_opening_to_its_end(incident):
     assert "resolved on 7 Mar" in ended
     cause = stored(incident, "alerts", status="opened")[0]["cause"]
     assert f"The loss is mostly in {cause}" in opened
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([{"device": "ios"}], [{"device": "iphone"}]),
+        ([{"device": "m"}, {"device": "d"}], [{"device": "phone"}, {"device": "web"}]),
+        ([{}] * 5, [{"arm": "new"}] * 5),
+    ],
+    ids=["a renamed device", "two of them", "an arm"],
+)
+def test_a_drop_under_a_new_name_shows_both_days_lists(tmp_path, before, after):
+    steady = [search(query, "a b", device="tv", arm="control") for query in QUERIES]
+    days = [
+        steady + [search(query, docs, **columns) for query in QUERIES for columns in groups]
+        for docs, groups in (("a b", before), ("b a", after))
+    ]
+    said = words(shelve(tmp_path, days, GRADES, has_clicks=False))
+    assert re.search("got worse .* Before, 4 Mar .* = 1.000 .* After, 5 Mar .* = 0.500", said)
 
 
 def test_a_day_whose_detail_was_dropped_keeps_its_figures(tmp_path):

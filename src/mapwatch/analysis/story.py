@@ -105,8 +105,10 @@ class Stories:
         dates = filter(None, (baseline, day.date))
         self.lists = {date: Day(day.reader, date).lists_of(queries) for date in dates}
 
-    def of(self, query: str, limits: Limits) -> Story:
-        before = self._side(self._baseline, query, limits) if self._baseline else None
+    def of(self, query: str, limits: Limits, earlier: Limits | None = None) -> Story:
+        """`earlier` are the baseline's limits, where they differ."""
+        earlier = limits if earlier is None else earlier
+        before = self._side(self._baseline, query, earlier) if self._baseline else None
         return Story(query, before, self._side(self._day.date, query, limits))
 
     def _side(self, date: dt.date, query: str, limits: Limits) -> Side | None:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from mapwatch.analysis.story import Stories, Story
+from mapwatch.analysis.story import Limits, Stories, Story
 from mapwatch.report.contents import Contents
-from mapwatch.sources.text import UNKNOWN
+from mapwatch.sources.text import ALL, UNKNOWN
 from mapwatch.warehouse.sql import literal
 
 _SHOWN, _BUSY, _SUSPECTS = 10, 100, 40
@@ -21,16 +21,26 @@ def find_queries(contents: Contents) -> Queries:
     named = [loser["query"] for loser in alert.losers] if alert else []
     suspects, busy = named or _suspects(contents), _worst_busy(contents)
     stories = Stories(day, contents.baseline, [*suspects, *busy])
-    limits = {name: [value] for name, value in contents.cell.limits.items() if name != "frequency"}
-    # An experiment's lists are not the live ranker's.
-    if control := next((row["control"] for row in contents.experiments), None):
-        limits["arm"] = [control, UNKNOWN]
-    losers = [story for query in suspects if (story := stories.of(query, limits)).after]
+    limits = _limits(contents)
+    losers = [story for query in suspects if (story := stories.of(query, *limits)).after]
     if not named:
         losers = [story for story in losers if story.loss >= _LEAST_LOSS]
         losers.sort(key=lambda story: -story.concern)
     worst = [story for query in busy if (story := stories.of(query, {})).after]
     return Queries(losers[:_SHOWN], worst)
+
+
+def _limits(contents: Contents) -> tuple[Limits, Limits]:
+    """For the day, and for its baseline. What is new since then is set beside what it replaced."""
+    limits = {name: [value] for name, value in contents.cell.limits.items() if name != "frequency"}
+    earlier = dict(limits)
+    if "arm" in limits:
+        earlier["arm"] = [*limits["arm"], UNKNOWN]
+    then, now = ({c.device for c in day} for day in (contents.means_before, contents.means))
+    if (device := contents.cell.device) not in {*then, ALL}:
+        limits["device"] = [device, *device.split("+")]  # Several new ones are tested as one.
+        earlier["device"] = sorted(then - now or then)
+    return limits, earlier
 
 
 def _means(date: str) -> str:
