@@ -20,11 +20,12 @@ class Health:
     last_success: dt.datetime | None
     has_passed: bool  # This run published every date that it was given.
     latest: Sequence[Mapping[str, Any]]  # The newest date's rows of map_daily.
+    was_compared: bool = True  # The newest date could be compared with its baseline.
 
 
 def export_metrics(settings: Alerts, site: str, health: Health, log: AlertLog) -> list[str]:
     """Returns a warning for each place that could not be reached."""
-    registry, warnings = _collect(health, log), []
+    registry, warnings = _collect(site, health, log), []
     if settings.prometheus_file:
         try:
             write_to_textfile(settings.prometheus_file, registry)
@@ -32,49 +33,56 @@ def export_metrics(settings: Alerts, site: str, health: Health, log: AlertLog) -
             warnings.append(f"Cannot write alerts.prometheus_file: {error.strerror}.")
     if settings.pushgateway:
         try:
-            _push(settings.pushgateway, registry)
+            _push(settings.pushgateway, site, registry)
         except Exception as error:  # Its text may hold the address.
             warnings.append(f"Cannot push to alerts.pushgateway: {type(error).__name__}.")
     return warnings
 
 
-def _push(address: str, registry: CollectorRegistry) -> None:
+def _push(address: str, site: str, registry: CollectorRegistry) -> None:
     url = urlsplit(address if "://" in address else f"http://{address}")
     login = (unquote(url.username), unquote(url.password or "")) if url.username else (None, None)
     push_to_gateway(
         url._replace(netloc=url.netloc.rpartition("@")[2]).geturl(),
         "mapwatch",
         registry,
+        grouping_key={"site": site},  # A push replaces its whole group.
         handler=lambda **request: basic_auth_handler(
             **request, username=login[0], password=login[1]
         ),
     )
 
 
-def _collect(health: Health, log: AlertLog) -> CollectorRegistry:
+def _collect(site: str, health: Health, log: AlertLog) -> CollectorRegistry:
     registry = CollectorRegistry()
 
-    def gauge(name: str, meaning: str, labels: Sequence[str] = ()) -> Gauge:
-        return Gauge(f"mapwatch_{name}", meaning, labels, registry=registry)
+    def family(name: str, meaning: str, labels: Sequence[str] = ()) -> Gauge:
+        return Gauge(f"mapwatch_{name}", meaning, ("site", *labels), registry=registry)
+
+    def gauge(name: str, meaning: str, value: float) -> None:
+        family(name, meaning).labels(site).set(value)
 
     last = health.last_success.timestamp() if health.last_success else 0
-    gauge("last_success_timestamp_seconds", "When a date was last published.").set(last)
-    gauge("last_run_success", "1 if the last run published all its dates.").set(health.has_passed)
+    gauge("last_success_timestamp_seconds", "When a date was last published.", last)
+    gauge("last_run_success", "1 if the last run published all its dates.", health.has_passed)
+    gauge(
+        "latest_date_compared",
+        "1 if the newest published date could be compared with its baseline.",
+        health.was_compared,
+    )
     is_open = log.open_regression(dt.date.max) is not None
-    gauge("regression_open", "1 while a regression is open.").set(is_open)
-    gauge("undelivered_alerts", "Alerts that have yet to be sent.").set(len(log.undelivered()))
+    gauge("regression_open", "1 while a regression is open.", is_open)
+    gauge("undelivered_alerts", "Alerts that have yet to be sent.", len(log.undelivered()))
     if health.latest:
         midnight = dt.datetime.combine(health.latest[0]["date"], dt.time(), dt.UTC)
-        gauge("latest_date_timestamp_seconds", "The newest published date.").set(
-            midnight.timestamp()
-        )
+        gauge("latest_date_timestamp_seconds", "The newest published date.", midnight.timestamp())
     figures = {
-        "map": gauge("map", "MAP on the newest published date.", _CELL),
-        "change": gauge("map_change_ratio", "Its change against the last good day.", _CELL),
-        "search_coverage": gauge("search_coverage_ratio", "The share of searches scored.", _CELL),
+        "map": family("map", "MAP on the newest published date.", _CELL),
+        "change": family("map_change_ratio", "Its change against the last good day.", _CELL),
+        "search_coverage": family("search_coverage_ratio", "The share of searches scored.", _CELL),
     }
     for row in health.latest:
         for column, metric in figures.items():
             if row[column] is not None:
-                metric.labels(*(row[name] for name in _CELL)).set(row[column])
+                metric.labels(site, *(row[name] for name in _CELL)).set(row[column])
     return registry
