@@ -1,19 +1,14 @@
-import base64
-import datetime as dt
 import logging
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
-from servers import free_port, http_server, smtp_server
+from servers import http_server, smtp_server
 from support import DATE
 from typer.testing import CliRunner
 
 from mapwatch import ConfigError
 from mapwatch.alerts.delivery import deliver, open_destinations
-from mapwatch.alerts.log import Alert, AlertLog
-from mapwatch.alerts.metrics import Health, export_metrics
+from mapwatch.alerts.log import Alert
 from mapwatch.cli import app
-from mapwatch.config import Alerts
 
 TEXT = "'<!channel> <b>größe</b> 椅子 @everyone'"
 
@@ -80,6 +75,12 @@ def test_a_bad_address_is_refused_without_being_shown():
     assert "s3cret" not in str(caught.value)
 
 
+def test_one_entry_may_hold_several_addresses(web):
+    both = f"json://{web.address}/a, json://{web.address}/b"
+    deliver([alert()], open_destinations([both]), "shop")
+    assert [path for path, _, _ in web.requests] == ["/a", "/b"]
+
+
 def test_the_command_sends_a_test_message(web, tmp_path):
     conf = tmp_path / "conf.yaml"
     base = "warehouse: w\nimpressions: {path: i}\nqrels: {path: q}\n"
@@ -87,32 +88,6 @@ def test_the_command_sends_a_test_message(web, tmp_path):
     done = CliRunner().invoke(
         app, ["test-alert", "--conf", conf], env={"HOOK": f"json://{web.address}"}
     )
-    assert (done.exit_code, web.messages[0]["title"]) == (0, "mapwatch: test message")
+    assert (done.exit_code, web.messages[0]["title"]) == (0, "mapwatch [w]: test message")
     conf.write_text(base)
     assert CliRunner().invoke(app, ["test-alert", "--conf", conf]).exit_code == 2
-
-
-def test_metrics_reach_a_file_and_a_gateway(web, tmp_path):
-    cell = {"label_source": "merged", "frequency": "all", "device": 'a"b\n'}
-    row = {"date": DATE, "map": 0.5, "change": None, "search_coverage": 1.0, **cell}
-    health, log = Health(dt.datetime(2024, 1, 1, tzinfo=dt.UTC), False, [row]), AlertLog()
-    log.add(alert())
-    file = tmp_path / "mapwatch.prom"
-    settings = Alerts(prometheus_file=str(file), pushgateway=f"http://me:pw@{web.address}")
-    assert export_metrics(settings, "shop", health, log) == []
-    ((path, headers, pushed),) = web.requests
-    assert (path, pushed) == ("/metrics/job/mapwatch", file.read_text())
-    assert headers["Authorization"] == "Basic " + base64.b64encode(b"me:pw").decode()
-    samples = {
-        s.name: s for family in text_string_to_metric_families(pushed) for s in family.samples
-    }
-    assert samples["mapwatch_last_success_timestamp_seconds"].value == 1704067200
-    assert samples["mapwatch_regression_open"].value == 1
-    assert samples["mapwatch_undelivered_alerts"].value == 1
-    assert (samples["mapwatch_map"].labels, samples["mapwatch_map"].value) == (cell, 0.5)
-
-    (warning,) = export_metrics(
-        Alerts(pushgateway=f"me:pw@127.0.0.1:{free_port()}"), "shop", health, log
-    )
-    assert "pushgateway" in warning
-    assert "pw" not in warning

@@ -10,17 +10,18 @@ def test_alert(conf: Conf, verbose: Verbose = False) -> None:
         from mapwatch.alerts.delivery import open_destinations, send_test
         from mapwatch.config import load_config
 
-        destinations = open_destinations(load_config(conf).alerts.destinations)
+        config = load_config(conf)
+        destinations = open_destinations(config.alerts.destinations)
         if not destinations:
             raise ConfigError(f"{conf} has no alerts.destinations. Add an Apprise address there.")
         failed = []
         for destination in destinations:
-            if send_test(destination):
-                print(f"Sent to {destination.name}.")
+            if failure := send_test(destination, config.site):
+                failed.append(f"{destination.name}: {failure.reason}")
             else:
-                failed.append(destination.name)
+                print(f"Sent to {destination.name}.")
         if failed:
             raise MapwatchError(
-                f"Could not send to {', '.join(failed)}. Check the address, its credentials and "
+                f"Could not send to {'; '.join(failed)}. Check the address, its credentials and "
                 "that this machine can reach it."
             )
