@@ -19,7 +19,12 @@ from mapwatch.spark.jars import fetch
 fetch(Path("tests/cluster/s3-jars.xml").absolute(), Path(sys.argv[1]))
 PYTHON
 
-if [ ! -x "$tools/airflow/bin/airflow" ]; then
-  .venv/bin/python -m venv --without-pip "$tools/airflow"
-  .venv/bin/uv pip install --quiet --python "$tools/airflow/bin/python" 'apache-airflow>=3.1,<4'
-fi
+install_airflow() {
+  folder="$tools/$1" && shift
+  [ -x "$folder/bin/airflow" ] && return
+  .venv/bin/python -m venv --without-pip "$folder"
+  .venv/bin/uv pip install --quiet --python "$folder/bin/python" "$@"
+}
+install_airflow airflow 'apache-airflow>=3.1,<4'
+# With the libraries of its time: under today's, it cannot start a task.
+install_airflow airflow-3.0 'apache-airflow~=3.0.0' --exclude-newer 2025-09-01

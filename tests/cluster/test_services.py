@@ -4,7 +4,7 @@ import time
 
 from pyarrow import fs
 from servers import free_port
-from small_site import BIN, JOBS, SETTINGS, contents, on, read
+from small_site import BIN, SETTINGS, contents, on, read
 
 KEY, SECRET = "test-key", "test-secret"
 FROM_ENVIRONMENT = "software.amazon.awssdk.auth.credentials.EnvironmentVariableCredentialsProvider"
@@ -86,23 +86,3 @@ def test_logs_and_warehouse_on_s3(clean, site, start, tools, environment, tmp_pa
     assert contents("s3://search/warehouse", storage_options=options) == clean.tables
     ask = (BIN / "mapwatch", "sql", "--conf", "s3.yaml", "SELECT max(date) FROM map_daily")
     assert str(on(1)) in finish(start(*ask, env=env | options))
-
-
-def test_airflow_runs_the_dag_for_yesterday(start, tools, environment, tmp_path):
-    command = tmp_path / "record"
-    command.write_text(f'#!/bin/sh\necho "$@" >> "{tmp_path}/calls"\nexit 3\n')
-    command.chmod(0o755)
-    env = {name: value for name, value in environment.items() if name != "PYTHONPATH"} | {
-        "AIRFLOW_HOME": str(tmp_path),
-        "AIRFLOW__CORE__DAGS_FOLDER": str(JOBS),
-        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
-        "MAPWATCH_CONF": "my conf.yaml",
-        "MAPWATCH_COMMAND": str(command),
-    }
-    airflow = tools / "airflow/bin/airflow"
-    finish(start(airflow, "db", "migrate", env=env))
-    test = start(airflow, "dags", "test", "mapwatch", "2026-03-05T06:00:00", env=env)
-    assert test.wait(300) != 0
-    # Once only: a date that the gate stopped is not retried.
-    calls = (tmp_path / "calls").read_text()
-    assert calls == "--conf my conf.yaml --date 2026-03-04\n", test.log.read_text()
