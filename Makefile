@@ -1,7 +1,7 @@
 PYTHON ?= $(firstword $(foreach v,3.11 3.12 3.13 3,$(shell command -v python$(v))))
 BIN := .venv/bin
 
-.PHONY: demo test test-cluster setup lint bench docs lock
+.PHONY: demo test test-cluster test-lowest setup lint bench docs lock
 
 demo: setup
 	@$(BIN)/mapwatch demo
@@ -12,6 +12,11 @@ test: setup
 test-cluster: setup
 	@sh scripts/install-test-services.sh
 	$(BIN)/pytest tests/cluster
+
+test-lowest: setup
+	@sh scripts/install-lowest.sh .venv/tools/lowest
+	JAVA_HOME="$$($(BIN)/python -m mapwatch.spark.java)" \
+	  .venv/tools/lowest/bin/pytest --ignore tests/cluster
 
 setup: .venv/installed
 	@$(BIN)/python -m mapwatch.spark.java >/dev/null 2>&1 || sh scripts/install-java.sh

@@ -5,6 +5,18 @@ from setuptools import find_packages, setup
 
 # Exact, because a Spark patch release can break Delta. spark/ivy.xml names the same pair.
 SPARK = ["pyspark==4.1.4", "delta-spark==4.4.1"]
+TEST = [
+    "aiosmtpd",
+    "duckdb",
+    "ipykernel",
+    "markdown-it-py",
+    "nbclient",
+    "playwright",
+    "psutil",
+    "pytest",
+    "pytrec-eval-terrier",
+    "xlsxwriter",
+]
 
 setup(
     name="mapwatch",
@@ -19,42 +31,28 @@ setup(
         "mapwatch": ["py.typed", "quality/suites/*.yaml", "report/templates/*", "spark/*.xml"]
     },
     entry_points={"console_scripts": ["mapwatch = mapwatch.cli:main"]},
+    # `make test-lowest` runs the tests on these lower bounds.
     install_requires=[
         *([] if os.environ.get("MAPWATCH_SPARK") == "provided" else SPARK),
         "great-expectations>=1.25,<1.26",
         "deltalake>=1.8,<2",
         "apprise>=2.5,<3",
-        "prometheus-client>=0.20",
+        "prometheus-client>=0.27",
         "jinja2>=3.1",
         "numpy>=2,<3",
-        "pandas>=2.2,<3",
-        "pyarrow>=18",
+        "pandas>=2.2.2,<3",
+        "pyarrow>=20",
         "scipy>=1.13",
         "platformdirs>=4",
         "pydantic>=2.7,<3",
         "python-calamine>=0.12",
+        "requests>=2.32",
         "rich>=13",
         "ruamel.yaml>=0.18",
-        "typer>=0.15",
-        "tzdata",
+        "typer>=0.18",
+        "tzdata>=2022.7",
         "ua-parser[regex]>=1,<2",
+        "urllib3>=2",
     ],
-    extras_require={
-        "dev": [
-            "aiosmtpd",
-            "build",
-            "duckdb",
-            "import-linter",
-            "ipykernel",
-            "mypy",
-            "nbclient",
-            "playwright",
-            "psutil",
-            "pytest",
-            "pytrec-eval-terrier",
-            "ruff",
-            "uv",
-            "xlsxwriter",
-        ],
-    },
+    extras_require={"test": TEST, "dev": [*TEST, "build", "import-linter", "mypy", "ruff", "uv"]},
 )
