@@ -22,7 +22,7 @@ except ImportError:  # Before Airflow 3.2.
 # The `timezone` of mapwatch's configuration. The schedule and the dates are both in it.
 TIMEZONE = "UTC"
 
-# These are not retried. After exit code 3, mapwatch has raised its own alert.
+# These are not retried. mapwatch has raised its own alert, if its configuration loaded.
 FINAL = {2: "wrong configuration or unreadable input", 3: "stopped by the quality gate"}
 
 

@@ -92,7 +92,7 @@ def tell_unrecorded(config: Config, dates: Sequence[dt.date], fault: Exception, 
     """
     if isinstance(fault, BusyError):
         return
-    _export_metrics(config, None, AlertLog(), has_passed=False)
+    _export_metrics(config, None, None, has_passed=False)
     with suppress(MapwatchError):  # The fault may be a wrong destination.
         if send and is_current(config, dates) and (destinations := _open_destinations(config)):
             from mapwatch.alerts.delivery import deliver
@@ -110,7 +110,7 @@ def _open_destinations(config: Config) -> list["Destination"]:
 
 
 def _export_metrics(
-    config: Config, warehouse: Warehouse | None, log: AlertLog, has_passed: bool
+    config: Config, warehouse: Warehouse | None, log: AlertLog | None, has_passed: bool
 ) -> list[str]:
     if not (config.alerts.prometheus_file or config.alerts.pushgateway):
         return []

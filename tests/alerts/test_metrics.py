@@ -25,6 +25,7 @@ def parse(text):
 def test_metrics_reach_a_file_and_a_gateway(web, tmp_path):
     cell = {"label_source": "merged", "frequency": "all", "device": 'a"b\n'}
     row = {"date": DATE, "map": 0.5, "change": None, "search_coverage": 1.0, **cell}
+    row["baseline_date"] = DATE - dt.timedelta(days=1)
     health, log = Health(dt.datetime(2024, 1, 1, tzinfo=dt.UTC), False, [row]), AlertLog()
     log.add(Alert(DATE, "regression", "regression", "opened", "MAP fell", "By 5%."))
     file = tmp_path / "mapwatch.prom"
@@ -42,6 +43,9 @@ def test_metrics_reach_a_file_and_a_gateway(web, tmp_path):
         0.5,
     )
     assert samples["mapwatch_latest_date_compared"].value == 1
+    log.add(Alert(DATE, "uncompared", "data", "opened", "Not compared", "It is thin."))
+    export_metrics(Alerts(prometheus_file=str(file)), "shop", health, log)
+    assert parse(file.read_text())["mapwatch_latest_date_compared"].value == 0
 
     (warning,) = export_metrics(
         Alerts(pushgateway=f"me:pw@127.0.0.1:{free_port()}"), "shop", health, log
@@ -62,7 +66,7 @@ def test_a_site_has_a_group_of_its_own_and_is_on_every_sample(web, site):
 
 
 def test_a_night_that_has_published_nothing_is_reported(tmp_path):
-    file, health = tmp_path / "shop.prom", Health(None, False, [], was_compared=False)
+    file, health = tmp_path / "shop.prom", Health(None, False, [])
     assert export_metrics(Alerts(prometheus_file=str(file)), "shop", health, AlertLog()) == []
     assert {name: sample.value for name, sample in parse(file.read_text()).items()} == {
         "mapwatch_last_success_timestamp_seconds": 0,

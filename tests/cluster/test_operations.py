@@ -61,8 +61,8 @@ def test_secrets_reach_no_table(story):
 
 
 def test_metrics_tell_of_the_open_regression(story):
-    assert "mapwatch_regression_open 1.0" in story.metrics
-    assert "mapwatch_last_success_timestamp_seconds 1." in story.metrics
+    assert 'mapwatch_regression_open{site="warehouse"} 1.0' in story.metrics
+    assert 'mapwatch_last_success_timestamp_seconds{site="warehouse"} 1.' in story.metrics
 
 
 def test_late_events_are_taken_in_and_the_job_agrees_with_its_local_steps(story):

@@ -20,11 +20,13 @@ class Health:
     last_success: dt.datetime | None
     has_passed: bool  # This run published every date that it was given.
     latest: Sequence[Mapping[str, Any]]  # The newest date's rows of map_daily.
-    was_compared: bool = True  # The newest date could be compared with its baseline.
 
 
-def export_metrics(settings: Alerts, site: str, health: Health, log: AlertLog) -> list[str]:
-    """Returns a warning for each place that could not be reached."""
+def export_metrics(settings: Alerts, site: str, health: Health, log: AlertLog | None) -> list[str]:
+    """Returns a warning for each place that could not be reached.
+
+    `log` is None where the warehouse could not be read. What is then unknown is left out.
+    """
     registry, warnings = _collect(site, health, log), []
     if settings.prometheus_file:
         try:
@@ -53,7 +55,7 @@ def _push(address: str, site: str, registry: CollectorRegistry) -> None:
     )
 
 
-def _collect(site: str, health: Health, log: AlertLog) -> CollectorRegistry:
+def _collect(site: str, health: Health, log: AlertLog | None) -> CollectorRegistry:
     registry = CollectorRegistry()
 
     def family(name: str, meaning: str, labels: Sequence[str] = ()) -> Gauge:
@@ -65,11 +67,11 @@ def _collect(site: str, health: Health, log: AlertLog) -> CollectorRegistry:
     last = health.last_success.timestamp() if health.last_success else 0
     gauge("last_success_timestamp_seconds", "When a date was last published.", last)
     gauge("last_run_success", "1 if the last run published all its dates.", health.has_passed)
-    gauge(
-        "latest_date_compared",
-        "1 if the newest published date could be compared with its baseline.",
-        health.was_compared,
-    )
+    if log is None:
+        return registry
+    has_baseline = any(row["baseline_date"] for row in health.latest)
+    was_compared = has_baseline and not log.open_incident("uncompared")
+    gauge("latest_date_compared", "1 if the newest date could be compared.", was_compared)
     is_open = log.open_regression(dt.date.max) is not None
     gauge("regression_open", "1 while a regression is open.", is_open)
     gauge("undelivered_alerts", "Alerts that have yet to be sent.", len(log.undelivered()))
