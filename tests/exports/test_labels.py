@@ -43,11 +43,14 @@ def test_csv_carries_no_formula_and_reads_back_as_qrels(awkward_shelf, tmp_path)
     assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]
 
 
-def test_quepid_gets_its_header_and_exact_text(awkward_shelf, tmp_path):
+def test_quepid_gets_its_header_and_exact_text_of_all_that_it_can_take(awkward_shelf, tmp_path):
     file = exported(awkward_shelf, "quepid", tmp_path / "q.csv", "--labels", "editorial")
     header, *lines = file.read_text("utf-8").splitlines()
     assert header == "query,docid,rating"
-    assert {(query, doc): int(rating) for query, doc, rating in csv.reader(lines)} == GRADES
+    set_aside = read((tmp_path / "q.csv.set-aside.csv").read_bytes())
+    assert {query for query, _ in set_aside} == {"无线耳机", "=1+1, it's 100% \\ #1"}
+    taken = {(query, doc): int(rating) for query, doc, rating in csv.reader(lines)}
+    assert sorted([*taken.items(), *set_aside.items()]) == sorted(GRADES.items())
 
 
 def test_opensearch_gets_the_body_of_an_import(awkward_shelf, tmp_path):

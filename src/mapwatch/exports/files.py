@@ -1,8 +1,8 @@
 """Write a file whole or not at all, and never over one that may hold somebody's work."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,3 +33,19 @@ def new_file(path: Path, *, force: bool = False) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+
+
+def write_together(
+    files: Mapping[Path, Callable[[BinaryIO], None]], earlier: Iterable[Path], *, force: bool
+) -> None:
+    """Put `files` in the place of an `earlier` set. Nothing is touched until all are drafted."""
+    with ExitStack() as drafts:
+        for path, write in files.items():
+            # Closed at once, as there may be thousands. It takes its name when `drafts` ends.
+            with drafts.enter_context(new_file(path, force=force)) as file:
+                write(file)
+        stale = [path for path in earlier if path not in files]
+        if not force:
+            refuse_existing(*stale)
+        for path in stale:
+            path.unlink()

@@ -1,8 +1,5 @@
-"""Labels for training and for judging tools, and sheets for editors to grade."""
+"""Labels for training, and sheets for editors to grade."""
 
-import json
-from itertools import groupby
-from operator import itemgetter
 from typing import BinaryIO
 
 import numpy as np
@@ -11,8 +8,8 @@ import pyarrow.parquet as pq
 
 from mapwatch.analysis.day import LISTS, Day
 from mapwatch.analysis.scored import Scored
-from mapwatch.arrays import Bools, Floats, Ints, values
-from mapwatch.exports.text import write_csv, write_sheet
+from mapwatch.arrays import Bools, Floats, Ints
+from mapwatch.exports.text import write_sheet
 from mapwatch.labels.queue import shortlist
 
 
@@ -36,32 +33,29 @@ def write_table(labels: pa.Table, file: BinaryIO, *, as_parquet: bool) -> None:
         write_sheet((labels.slice(at, 2**16) for at in range(0, len(labels) + 1, 2**16)), file)
 
 
-def write_quepid(labels: pa.Table, file: BinaryIO) -> None:
-    """Quepid would take a protective apostrophe for part of the query, so there is none."""
-    ratings = whole_grades(values(labels["grade"]), values(labels["relevant"])).tolist()
-    rows = zip(labels["query"].to_pylist(), labels["doc_id"].to_pylist(), ratings, strict=True)
-    write_csv([("query", "docid", "rating"), *rows], file)
-
-
-def write_opensearch(labels: pa.Table, file: BinaryIO, name: str) -> None:
-    """The body of Search Relevance Workbench's request to import judgments."""
-    grades = np.where(values(labels["relevant"]), values(labels["grade"]), 0)
-    rows = zip(labels["query"].to_pylist(), labels["doc_id"].to_pylist(), grades, strict=True)
-    ratings = [
-        {"query": query, "ratings": [{"docId": doc, "rating": f"{g:.3f}"} for _, doc, g in pairs]}
-        for query, pairs in groupby(rows, itemgetter(0))
-    ]
-    body = {"name": name, "type": "IMPORT_JUDGMENT", "judgmentRatings": ratings}
-    file.write(json.dumps(body, ensure_ascii=False).encode() + b"\n")
-
-
 def queue_of(day: Day) -> pa.Table:
     """The most urgent pairs first."""
     day.require()
     return shortlist([day.reader.table("judging_queue", day.on)])
 
 
+def write_queue(queue: pa.Table, day: Day, file: BinaryIO) -> None:
+    """A sheet that asks for a pair again is dated, so that its grades beat the earlier ones.
+
+    A spreadsheet would rewrite a plain date in its own locale, but takes this form for text.
+    """
+    sheet = _to_judge(queue)
+    if queue["grade"].null_count < len(queue):
+        time = f"{day.run['finished_at']:%Y-%m-%dT%H:%M:%SZ}"
+        sheet = sheet.append_column("queued_at", pa.repeat(time, len(sheet)))
+    write_sheet([sheet], file)
+
+
 def write_to_judge(pairs: pa.Table, file: BinaryIO) -> None:
+    write_sheet([_to_judge(pairs)], file)
+
+
+def _to_judge(pairs: pa.Table) -> pa.Table:
     """Grades are left blank, so that nothing sways the editor."""
     blank = pa.nulls(len(pairs), pa.string())
-    write_sheet([pairs.select(["query", "doc_id"]).append_column("grade", blank)], file)
+    return pairs.select(["query", "doc_id"]).append_column("grade", blank)

@@ -24,7 +24,7 @@ _JUDGMENTS: Names = {
         ("rating", "relevance", "rel", "label", "escilabel", "judgment", "judgement"),
         ("score",),  # Beside any of the others, this is the engine's score.
     ],
-    "judged_at": [("judgedat",)],
+    "judged_at": [("judgedat",), ("queuedat",)],  # The queue export writes the second.
 }
 _TOPICS: Names = {
     "id": [QUERY_IDS, ("id", "number", "num")],
