@@ -1,5 +1,6 @@
 """Write qrels in memory, in each format, and read them without a JVM."""
 
+import gzip
 import io
 
 import pyarrow as pa
@@ -17,9 +18,9 @@ def _files(files):
     return [File(k, v if isinstance(v, bytes) else v.encode()) for k, v in files.items()]
 
 
-def parse(files, *, updates=None, topics=None, timezone="UTC", **settings):
+def parse(files, *, updates=None, topics=None, timezone="UTC", guard=None, **settings):
     """`files` is `{name: content}`, or the content of one CSV file."""
-    extras = {"updates": _files(updates or {}), "topics": _files(topics or {})}
+    extras = {"updates": _files(updates or {}), "topics": _files(topics or {}), "guard": guard}
     return parse_qrels(Qrels(path="qrels", **settings), _files(files), timezone=timezone, **extras)
 
 
@@ -51,7 +52,17 @@ def xlsx(sheets, edit=lambda sheet: None):
     return file.getvalue()
 
 
-def parquet(columns):
+def parquet(columns, **settings):
     file = io.BytesIO()
-    pq.write_table(pa.table(columns), file)
+    pq.write_table(pa.table(columns), file, **settings)
     return file.getvalue()
+
+
+def bomb(unit, megabytes, pack=gzip.compress):
+    """A small file that unpacks to `unit` over and over. Packed streams may be joined."""
+    return pack(unit * (2**20 // len(unit))) * megabytes
+
+
+def repeated(text, rows):
+    """A column that stores its one value once."""
+    return pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int8()), rows), [text])

@@ -120,3 +120,11 @@ def test_a_piped_run_is_scored_without_spark_pandas_or_scipy(tmp_path):
     assert "\nmap                   \tall\t0.3750\n" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert imported & {"numpy", "pyspark", "pandas", "scipy"} == {"numpy"}
+
+
+def test_a_scale_in_doubt_gets_a_note_and_trec_evals_figures(command):
+    files = {"qrels": "0 0 1 1\n0 0 good 5\n", "run": run_with([2])}
+    default, given = (command(f"{flag} -m map qrels run", **files) for flag in ("", "-l1"))
+    assert default.stdout == given.stdout == "map                   \tall\t1.0000\n"
+    assert "qrels: the grades run from 1 to 5, and without -l, 2 of 2 count" in default.stderr
+    assert not given.stderr

@@ -24,6 +24,7 @@ from mapwatch.measures.ranking import ap, ap_judged, judged
 from mapwatch.offline.paired import holm, paired_test
 from mapwatch.offline.readers import Source, read_run
 from mapwatch.segments.frequency import BANDS
+from mapwatch.sources.grade_scale import UNSET, Scale
 from mapwatch.sources.text import ALL
 
 Verdict = Literal["better", "worse", "same", "too_few_labels", "too_little_data"]
@@ -83,6 +84,7 @@ def try_candidate(
     topics: runs.PathLike | None = None,
     grades: runs.PathLike | None = None,
     grade_words: Mapping[str, float | None] = {},
+    scale: Scale = UNSET,
     complete: bool = False,
 ) -> Trial:
     """`grades` is a filled-in sheet. With `complete`, a scored query that the run lacks gets 0."""
@@ -90,7 +92,8 @@ def try_candidate(
     run = read_run(source, "candidate")
     readings = runs.readings_of(run, topics)
     known = day.labels(only=None if complete else pa.array(chain.from_iterable(readings)))
-    known = runs.with_grades(known, grades, grade_words) if grades else known
+    if grades:
+        known = runs.with_grades(known, grades, grade_words, runs.guard_of(day, scale))
     theirs = runs.lists_of(run, readings, known)
     wanted = pc.unique((known if complete else theirs)["query"])
     parts = [_compare(live, theirs, known, day, labels) for live in day.lists(wanted)]

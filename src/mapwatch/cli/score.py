@@ -27,8 +27,11 @@ def score(
         bool, typer.Option("-c", "--complete", help="Score 0 for judged topics that a run lacks.")
     ] = False,
     min_grade: Annotated[
-        float, typer.Option("-l", "--min-grade", metavar="GRADE", help="The lowest relevant grade.")
-    ] = 1,
+        float | None,
+        typer.Option(
+            "-l", "--min-grade", metavar="GRADE", help="The lowest relevant grade. Default: 1."
+        ),
+    ] = None,
     depth: Annotated[
         int | None,
         typer.Option("-M", "--depth", metavar="N", help="Use each topic's top N results only."),

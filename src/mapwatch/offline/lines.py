@@ -10,18 +10,36 @@ import pyarrow as pa
 
 from mapwatch.arrays import Ints
 from mapwatch.errors import quoted
-from mapwatch.offline.rows import RUN, Layout, Origin, Rows, parse_numbers
+from mapwatch.offline.rows import (
+    RUN,
+    SAMPLE,
+    Layout,
+    Origin,
+    Rows,
+    new_allowance,
+    parse_numbers,
+    within_limit,
+)
 from mapwatch.offline.vectors import in_parallel, to_arrow
+from mapwatch.sources.unpacking import MAX_LINE_LENGTH
 
 # Small enough that a block and its field bounds stay in the processor's cache.
-BLOCK_CHARACTERS = 1 << 20
+BLOCK_CHARACTERS = MAX_LINE_LENGTH
+_BLOCKS_A_SAMPLE = 16
 STANDARD_INPUT = "-"
 
 
+def name_of(path: str) -> str:
+    return "standard input" if path == STANDARD_INPUT else path
+
+
 def read_lines(path: str, layout: Layout) -> Rows:
-    origin = Origin("standard input" if path == STANDARD_INPUT else path, "line")
+    origin, blocks = Origin(name_of(path), "line"), []
     with _open(path) as file:
-        blocks = list(in_parallel(partial(_parse, layout, origin), _blocks(file, origin)))
+        for block in in_parallel(partial(_parse, layout, origin), _blocks(file, origin)):
+            blocks.append(block)
+            if len(blocks) % _BLOCKS_A_SAMPLE == 0:
+                block.documents(SAMPLE)
     return Rows(
         origin,
         pa.chunked_array([block.topic for block in blocks]).combine_chunks(),
@@ -40,9 +58,16 @@ def _open(path: str) -> TextIO:
 
 def _blocks(file: TextIO, origin: Origin) -> Iterator[tuple[int, bytes]]:
     """Whole lines with a newline on either side, and the number of the first. At least one."""
-    first_line = 1
+    first_line, allowance = 1, new_allowance()
     while True:
-        text = f"\n{file.read(BLOCK_CHARACTERS)}{file.readline()}\n"
+        text = f"\n{file.read(BLOCK_CHARACTERS)}{file.readline(MAX_LINE_LENGTH + 1)}\n"
+        # Only the last line can be longer than a block.
+        end = len(text) - 1 - text.endswith("\n\n")
+        if end - text.rfind("\n", 0, end) - 1 > MAX_LINE_LENGTH:
+            raise origin.error(
+                first_line + text.count("\n", 1, end),
+                f"this has over {MAX_LINE_LENGTH:,} characters. Give a line for each document.",
+            )
         try:
             # Files that were joined end to end each bring their own byte order mark.
             block = text.replace("\ufeff", " ").encode()
@@ -51,10 +76,12 @@ def _blocks(file: TextIO, origin: Origin) -> Iterator[tuple[int, bytes]]:
             raise origin.error(
                 line, "this is not UTF-8 text. Give UTF-8, or a file named .gz or .parquet."
             ) from None
+        lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) - 2
+        allowance.spend(len(block) - 2, lines)
         yield first_line, block
         if len(text) < BLOCK_CHARACTERS:
             return
-        first_line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) - 2
+        first_line += lines
 
 
 class _Fields:
@@ -105,10 +132,14 @@ def _parse(layout: Layout, origin: Origin, block: tuple[int, bytes]) -> Rows:
             fields.column(place("rank"), long), "rank", origin, fields.number[long], remedy
         )
         tags = fields.column(place("tag"), slice(-1, None)).to_pylist()
+    topic, document = (
+        within_limit(fields.column(place(name)), name, origin, fields.number)
+        for name in ("topic", "document")
+    )
     return Rows(
         origin,
-        fields.column(place("topic")).dictionary_encode(),
-        pa.chunked_array([fields.column(place("document"))]),
+        topic.dictionary_encode(),
+        pa.chunked_array([document]),
         parse_numbers(fields.column(place(layout.value)), layout.value, origin, fields.number),
         fields.number,
         *tags,

@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapwatch.arrays import Floats, Ints, run_starts, whole
-from mapwatch.errors import InputError, quoted
+from mapwatch.arrays import Floats, Ints, run_starts
+from mapwatch.errors import InputError
 from mapwatch.offline import tables
-from mapwatch.offline.lines import read_lines
+from mapwatch.offline.lines import name_of, read_lines
 from mapwatch.offline.rows import QRELS, RUN, Layout, Rows, batches
 from mapwatch.offline.vectors import in_parallel, to_arrow, to_numpy
+from mapwatch.sources.unpacking import Refused
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -61,7 +62,7 @@ def read_qrels(source: Source, name: str = "qrels") -> Qrels:
     if (endless := np.isinf(rows.value)).any():
         raise rows.origin.error(rows.number[endless.argmax()], "the grade is infinite.")
     topic, topics = to_numpy(rows.topic.indices), rows.topic.dictionary.to_pylist()
-    doc_id = pa.concat_arrays(list(in_parallel(partial(_documents, rows), batches(topic))))
+    doc_id = pa.concat_arrays(list(in_parallel(rows.documents, batches(topic))))
     return Qrels(rows.origin.name, topics, topic, doc_id, rows.value)
 
 
@@ -73,6 +74,8 @@ def _read(source: Source, layout: Layout, name: str) -> Rows:
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise InputError(f"cannot read {name}: {reason}") from None
+    except Refused as error:
+        raise InputError(f"{name_of(name)}: {error}") from None
     if not len(rows.value):
         raise InputError(f"{rows.origin.name} has no {layout.kind} {rows.origin.unit}s.")
     return rows.grouped()
@@ -93,27 +96,9 @@ def _rows(source: Source, layout: Layout, name: str) -> Rows:
     )
 
 
-def _documents(rows: Rows, batch: slice) -> pa.LargeStringArray:
-    """The documents of some rows, provided that no topic has one twice."""
-    doc_id = whole(rows.doc_id[batch])
-    topic = to_numpy(rows.topic.indices)[batch].astype(np.int64)
-    pair = topic * len(topic) + to_numpy(doc_id.dictionary_encode().indices)
-    ordered = np.sort(pair)
-    repeated = ordered[~run_starts(ordered)]
-    if len(repeated):
-        first, again = batch.start + np.flatnonzero(pair == repeated[0])[:2]
-        raise rows.origin.error(
-            rows.number[again],
-            f"topic {quoted([rows.topic[again].as_py()])} already has the document "
-            f"{quoted([rows.doc_id[again].as_py()])}, at {rows.origin.unit} {rows.number[first]}. "
-            "Keep one of them.",
-        )
-    return doc_id
-
-
 def _rank(rows: Rows, batch: slice) -> Ints:
     topic = to_numpy(rows.topic.indices)[batch]
-    keys = [to_arrow(topic), to_arrow(rows.value[batch]), _documents(rows, batch)]
+    keys = [to_arrow(topic), to_arrow(rows.value[batch]), rows.documents(batch)]
     rule = {"topic": "ascending", "score": "descending", "doc_id": "descending"}
     order = pc.sort_indices(pa.record_batch(keys, list(rule)), list(rule.items()))
     place, rank = np.arange(1, len(topic) + 1, dtype=np.int32), np.empty(len(topic), np.int32)

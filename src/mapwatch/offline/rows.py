@@ -7,12 +7,21 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from mapwatch.arrays import Floats, Ints
+from mapwatch.arrays import Column, Floats, Ints, run_starts, whole
 from mapwatch.errors import InputError, quoted
 from mapwatch.offline.vectors import to_arrow, to_numpy
+from mapwatch.sources.unpacking import MAX_ID_LENGTH, Allowance, too_long
 
 # Sorting and hashing a few topics at a time stays in the cache, and is several times faster.
 BATCH_ROWS = 1 << 14
+# A file that unpacks to hundreds of times its size repeats itself within fewer rows than these.
+SAMPLE = slice(0, 1 << 12)
+MAX_ROWS = 50_000_000
+MAX_BYTES = 2_000 << 20
+
+
+def new_allowance() -> Allowance:
+    return Allowance(MAX_BYTES, MAX_ROWS, "Keep fewer topics, or fewer documents for each.")
 
 
 @dataclass(frozen=True)
@@ -62,11 +71,39 @@ class Rows:
         topics, doc_id = self.topic.take(to_arrow(order)), self.doc_id.take(to_arrow(order))
         return Rows(self.origin, topics, doc_id, self.value[order], self.number[order], self.tag)
 
+    def documents(self, batch: slice) -> pa.LargeStringArray:
+        """The documents of some rows, provided that no topic has one twice."""
+        doc_id = whole(self.doc_id[batch])
+        topic = to_numpy(self.topic.indices)[batch].astype(np.int64)
+        pair = topic * len(topic) + to_numpy(doc_id.dictionary_encode().indices)
+        ordered = np.sort(pair)
+        repeated = ordered[~run_starts(ordered)]
+        if len(repeated):
+            first, again = batch.start + np.flatnonzero(pair == repeated[0])[:2]
+            raise self.origin.error(
+                self.number[again],
+                f"topic {quoted([self.topic[again].as_py()])} already has the document "
+                f"{quoted([self.doc_id[again].as_py()])}, at {self.origin.unit} "
+                f"{self.number[first]}. Keep one of them.",
+            )
+        return doc_id
+
 
 def batches(topic: Ints) -> list[slice]:
     """Grouped rows, cut between topics."""
     starts = sorted(set(np.searchsorted(topic, topic[::BATCH_ROWS]).tolist()))
     return [slice(start, end) for start, end in pairwise([*starts, len(topic)])]
+
+
+def within_limit(ids: Column, name: str, origin: Origin, number: Ints) -> Column:
+    if (is_long := too_long(ids)).any():
+        row = int(is_long.argmax())
+        raise origin.error(
+            number[row],
+            f"the {name} {quoted([ids[row].as_py()])} is longer than {MAX_ID_LENGTH:,} characters. "
+            "Give it a shorter id.",
+        )
+    return ids
 
 
 def parse_numbers(

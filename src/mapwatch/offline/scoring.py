@@ -15,6 +15,7 @@ from mapwatch.offline.measures import Measure, mean
 from mapwatch.offline.paired import PairedTest, holm, paired_test
 from mapwatch.offline.readers import Qrels, Run, Source, read_qrels, read_run
 from mapwatch.offline.selection import Selection, select
+from mapwatch.sources.grade_scale import doubt, likely_min_grade, span
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def score(
     *runs: Source,
     measures: str | Sequence[str] = (),
     complete: bool = False,
-    min_grade: float = 1,
+    min_grade: float | None = None,
     depth: int | None = None,
     judged_only: bool = False,
 ) -> Scores:
@@ -68,6 +69,7 @@ def score(
     Qrels and runs are paths (TREC text, gzipped or not, or Parquet), Arrow tables or Spark
     DataFrames. Runs after the first are compared with it on `measures`, or else on MAP.
     """
+    is_default, min_grade = min_grade is None, 1 if min_grade is None else min_grade
     _check_call(runs, min_grade, depth)
     selection = select([measures] if isinstance(measures, str) else measures or ["official"])
     graded = read_qrels(qrels)
@@ -75,6 +77,11 @@ def score(
     scored, notes = [], list(selection.notes)
     if not judgments.is_relevant.any():
         notes.append(f"{graded.name} has no grade of {min_grade:g} or more: nothing is relevant.")
+    elif is_default and (reason := doubt(judged := graded.grade[judgments.is_judged])):
+        notes.append(
+            f"{graded.name}: the grades {span(judged)}, and without -l, {reason}. Give the lowest "
+            f"relevant grade, such as -l {likely_min_grade(judged):g}."
+        )
     for number, source in enumerate(runs, 1):
         run = read_run(source, f"run{number}")
         notes += _left_out(run, graded, complete)

@@ -55,3 +55,8 @@ def test_only_files_that_hold_ids_are_looked_up():
 )
 def test_faulty_topics_are_named(topics, words):
     assert words in refusal(BY_ID, topics={"t.tsv": topics})
+
+
+def test_one_unknown_id_does_not_turn_the_others_into_queries():
+    rows = f"{HEADER}301,a,1\n302,a,1\n303,a,1"
+    assert "line 4: '303' is not the id" in refusal(rows, topics={"t.tsv": "301\tx\n302\ty"})

@@ -4,6 +4,7 @@
 
 Only `locations` needs Spark. `formats` hands a file to `delimited`, `workbook`, `records`, `typed`
 or `trec`, which find our columns by `headers`. `judgments` types the `cells` and looks up `topics`.
+`scale` holds the grades to `min_grade` and `grade_scale`, and `archive` measures a workbook.
 Judgments are few and costly, so one that cannot be read stops the run.
 """
 

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from mapwatch.sources.qrels.headers import HEADER_WITHIN, Layout
 from mapwatch.sources.qrels.options import Options
-from mapwatch.sources.qrels.sheet import Sheet, Unreadable
+from mapwatch.sources.qrels.sheet import Sheet, Unreadable, new_allowance
 
 _SEPARATORS = ",;\t|"
+_MAX_COLUMNS = 16_384  # As in a spreadsheet.
 _QUOTING = (
     "Put such a field in quotes and double the quotes inside it, or, if quotes are ordinary text "
     "in this file, set qrels.options.quote to ''."
@@ -29,6 +30,9 @@ def find_header(
             with suppress(csv.Error):
                 rows = _reader(lines[start : start + HEADER_WITHIN], separator, options)
                 found.append((start, separator, next(rows)))
+            if found and len(found[-1][2]) > _MAX_COLUMNS:
+                problem = f"it has more than {_MAX_COLUMNS:,} fields. Take out unused columns."
+                raise Unreadable(problem, f"line {start + 1}")
     if not found:
         raise Unreadable(f"its quotes do not pair up. {_QUOTING}", "line 1")
     return found[layout.likeliest(names for _, _, names in found)]
@@ -40,6 +44,7 @@ def read_delimited(lines: Sequence[str], layout: Layout, options: Options) -> Sh
     while not header[-1].strip() and len(header) > 1:
         header.pop()  # Stray separators after the header must not hide a field too many.
     width, take = len(header), itemgetter(*picked.values())
+    new_allowance().check(width * len(lines))  # Short rows are padded to the header's width.
     reader, names = _reader(lines[start:], separator, options), take(header)
     rows, numbers, line = [], [], start
     try:

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from mapwatch.errors import InputError
 from mapwatch.sources.qrels import trec
+from mapwatch.sources.qrels.archive import measure_workbook
 from mapwatch.sources.qrels.delimited import find_header, read_delimited
 from mapwatch.sources.qrels.headers import TOPIC_LAYOUT, Layout
 from mapwatch.sources.qrels.options import Options
@@ -19,6 +20,7 @@ from mapwatch.sources.qrels.records import read_records
 from mapwatch.sources.qrels.sheet import Sheet, Unreadable
 from mapwatch.sources.qrels.typed import read_parquet
 from mapwatch.sources.qrels.workbook import read_workbook
+from mapwatch.sources.unpacking import MAX_LINE_LENGTH, Allowance, Refused
 
 _CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 # A name that is not here, such as qrels.txt, qrels.test or train.tsv, may be TREC or delimited.
@@ -40,23 +42,30 @@ class File:
     name: str
     data: bytes
 
-    def sheet(self, layout: Layout, options: Options, kind: str | None = None) -> Sheet | None:
+    def sheet(
+        self, layout: Layout, options: Options, allowance: Allowance, kind: str | None = None
+    ) -> Sheet | None:
         """None for a file with nothing in it, such as Spark leaves among its parts."""
         path, data = PurePosixPath(self.name), self.data
         if codec := _CODECS.get(path.suffix.lower()):
-            path, data = path.with_suffix(""), _unpack(data, codec)
+            path, data = path.with_suffix(""), _unpack(data, codec, allowance)
         kind = kind or _FORMATS.get(path.suffix.lower())
         if kind == "xlsx":
+            measure_workbook(data, allowance)
             return read_workbook(data, layout, options)
         if kind == "parquet":
-            folders = (part.partition("=") for part in path.parent.parts if "=" in part)
-            return read_parquet(data, {name: unquote(value) for name, _, value in folders}, layout)
+            parts = (part.partition("=") for part in path.parent.parts if "=" in part)
+            folders = {name: unquote(value) for name, _, value in parts}
+            return read_parquet(data, folders, layout, allowance)
 
+        allowance.spend(0 if codec else len(data))
+        if kind != "json":
+            _measure_lines(data, allowance)
         text = _decode(data, options.encoding)
         if not text or text.isspace():
             return None
         if kind == "json":
-            return read_records(text, layout)
+            return read_records(text, layout, allowance)
         lines = io.StringIO(text, newline="").readlines()
         if layout is TOPIC_LAYOUT:
             if kind is None and not layout.fits(find_header(lines, layout, options)[2]):
@@ -73,16 +82,35 @@ def naming(where: str) -> Iterator[None]:
         yield
     except Unreadable as error:
         raise InputError(f"qrels: {where}{error}") from None
+    except Refused as error:
+        raise InputError(f"qrels: {where}: {error}") from None
     except UnicodeEncodeError:  # JSON can spell half a surrogate pair.
         raise InputError(f"qrels: {where}: it holds half of a character. Repair it.") from None
 
 
-def _unpack(data: bytes, codec: str) -> bytes:
+def _unpack(data: bytes, codec: str, allowance: Allowance) -> bytes:
     try:
-        unpacked: bytes = pa.CompressedInputStream(pa.BufferReader(data), codec).read()
+        return allowance.read(pa.CompressedInputStream(pa.BufferReader(data), codec))
     except OSError as error:
         raise Unreadable(f"it does not unpack as {codec} ({error}). Replace it.") from None
-    return unpacked
+
+
+def _measure_lines(data: bytes, allowance: Allowance) -> None:
+    """Before the text is split, which takes many times its size if its lines are short."""
+
+    def breaks_before(end: int) -> int:
+        return max(data.count(mark, 0, end) for mark in b"\n\r")
+
+    allowance.spend(rows=max(breaks_before(len(data)) - 1, 0))  # The header is no row.
+    start = 0
+    while (end := start + MAX_LINE_LENGTH + 1) <= len(data):
+        last = max(data.rfind(mark, start, end) for mark in b"\n\r")
+        if last < 0:
+            raise Unreadable(
+                f"it is longer than {MAX_LINE_LENGTH:,} bytes. Put each judgment on its own line.",
+                f"line {breaks_before(start) + 1}",
+            )
+        start = last + 1
 
 
 def _decode(data: bytes, encoding: str) -> str:

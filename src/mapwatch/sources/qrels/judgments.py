@@ -16,11 +16,13 @@ from mapwatch.sources.qrels import cells
 from mapwatch.sources.qrels.formats import File, naming
 from mapwatch.sources.qrels.headers import Layout, judgment_layout, loose
 from mapwatch.sources.qrels.options import Options
+from mapwatch.sources.qrels.scale import ScaleGuard
 from mapwatch.sources.qrels.settle import settle_grades
-from mapwatch.sources.qrels.sheet import MAX_ROWS, Sheet
+from mapwatch.sources.qrels.sheet import Sheet, new_allowance
 from mapwatch.sources.qrels.topics import query_texts, read_topics
 from mapwatch.sources.spreadsheet import unprotect
 from mapwatch.sources.text import UNDECODABLE
+from mapwatch.sources.unpacking import Allowance, text_bytes
 
 _SPREADSHEET_ERROR = r"^#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|N/A)$"
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
@@ -32,7 +34,9 @@ class Part(Protocol):
     @property
     def name(self) -> str: ...
 
-    def sheet(self, layout: Layout, options: Options, kind: str | None = None) -> Sheet | None: ...
+    def sheet(
+        self, layout: Layout, options: Options, allowance: Allowance, kind: str | None = None
+    ) -> Sheet | None: ...
 
 
 def parse_qrels(
@@ -42,32 +46,44 @@ def parse_qrels(
     updates: Sequence[Part] = (),
     topics: Sequence[File] = (),
     timezone: str = "UTC",
+    guard: ScaleGuard | None = None,
 ) -> tuple[pa.Table, Counter[str]]:
     """One grade for each pair, and the counts of rows used and set aside.
 
     Each of `updates` replaces the grades before it. Raises `InputError` at the first faulty cell.
     """
     layout, options = judgment_layout(source), Options.of(source)
-    texts = read_topics(topics, options) if topics else None
-    tables: list[pa.Table] = []
+    # Topics and raters make more of a file than it holds, so what is kept has its own count.
+    unpacked, kept = new_allowance(), new_allowance()
+    texts = read_topics(topics, options, unpacked) if topics else None
     seen: set[tuple[str, str]] = set()
-    for update, part in [*((0, part) for part in parts), *enumerate(updates, 1)]:
+
+    def read(part: Part, update: int) -> list[pa.Table]:
         with naming(part.name):
-            sheet = part.sheet(layout, options, None if update else source.format)
+            sheet = part.sheet(layout, options, unpacked, None if update else source.format)
             if sheet is None:
-                continue
-            seen |= {(name, loose(header)) for name, header in sheet.headers.items()}
+                return []
+            seen.update((name, loose(header)) for name, header in sheet.headers.items())
+            sheet.refuse_long_cells()
             sheet = _with_clean_keys(sheet)
             if texts is not None:
                 queries = query_texts(sheet, texts, is_update=update > 0)
                 sheet = replace(sheet, columns={**sheet.columns, "query": queries})
-            tables += _rows(sheet, source.grades, options, ZoneInfo(timezone), update)
-        if sum(map(len, tables)) > MAX_ROWS:
-            raise InputError(
-                f"qrels: more than {MAX_ROWS:,} rows. Keep those of queries that are searched."
-            )
+            rows = dict(_rows(sheet, source.grades, options, ZoneInfo(timezone), update))
+            for table in rows.values():
+                kept.spend(sum(map(text_bytes, table.columns)), len(table))
+            if guard:
+                guard.check_file(sheet, rows, is_update=update > 0)
+            return list(rows.values())
+
+    tables = [table for part in parts for table in read(part, 0)]
+    if guard and parts:
+        others = f" and {len(parts) - 1:,} more" if len(parts) > 1 else ""
+        guard.check_whole(parts[0].name + others, source.grades)
+    tables += [table for update, part in enumerate(updates, 1) for table in read(part, update)]
     if not seen:
-        raise InputError(f"qrels: {parts[0].name} is empty. Check qrels.path.")
+        remedy = " Check qrels.path." if parts else ""
+        raise InputError(f"qrels: {(parts or updates)[0].name} is empty.{remedy}")
     # Files may differ, so each falls back on the usual names. That must not hide a misspelling.
     for name, theirs in layout.named.items():
         if (name, loose(theirs)) not in seen:
@@ -103,7 +119,7 @@ def _with_clean_keys(sheet: Sheet) -> Sheet:
 
 def _rows(
     sheet: Sheet, grades: Mapping[str, float | None], options: Options, zone: ZoneInfo, update: int
-) -> Iterator[pa.Table]:
+) -> Iterator[tuple[str, pa.Table]]:
     """A table for each column of grades."""
     columns = {name: sheet.columns[name] for name in ("query", "doc_id")}
     columns["update"] = pa.repeat(update, len(sheet))
@@ -122,4 +138,5 @@ def _rows(
                 decimal=options.decimal,
                 has_commas=bool(sheet.matches(name, ",|\uff0c").any()),
             )
-            yield pa.table({**columns, "grade": sheet.convert(name, read_grade, pa.float64())})
+            column = sheet.convert(name, read_grade, pa.float64())
+            yield name, pa.table({**columns, "grade": column})

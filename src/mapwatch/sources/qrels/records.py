@@ -7,27 +7,37 @@ from typing import Any
 
 from mapwatch.sources.qrels.headers import Layout
 from mapwatch.sources.qrels.sheet import Sheet, Unreadable, from_cells
+from mapwatch.sources.unpacking import Allowance
 
 Record = dict[str, Any]
 _START = re.compile(r"\S")
+_NO_OBJECT = 'it is not an object such as {"query": ...}.'
+# Room for records with nested fields, and with fields that are not ours.
+_CONTAINERS_A_ROW = 3
+_VALUES_A_ROW = 8
 
 
-def read_records(text: str, layout: Layout) -> Sheet:
+def read_records(text: str, layout: Layout, allowance: Allowance) -> Sheet:
+    # Parsed, an empty list or a digit takes dozens of times the bytes that spell it.
+    containers, values = text.count("{") + text.count("["), text.count(",")
+    allowance.check(rows=max(containers // _CONTAINERS_A_ROW, values // _VALUES_A_ROW))
     records, lines = _documents(text)
     unit, numbers = "line", lines
     first = records[0]
     if isinstance(first, list) or (isinstance(first, dict) and _is_export(first, layout)):
         try:
-            records = [record for document in records for record in _unpack(document)]
+            records = [record for document in records for record in _unpack(document, allowance)]
         except (KeyError, TypeError, AttributeError, ValueError):
             raise Unreadable(
                 "it is not laid out as OpenSearch's or RRE's judgments are. Write one object with "
                 "query, doc_id and grade on each line."
             ) from None
         unit, numbers = "judgment", list(range(1, len(records) + 1))
+    else:
+        allowance.spend(rows=len(records))
     for number, record in zip(numbers, records, strict=True):
         if not isinstance(record, dict):
-            raise Unreadable('it is not an object such as {"query": ...}.', f"{unit} {number}")
+            raise Unreadable(_NO_OBJECT, f"{unit} {number}")
     if any("." in name for name in layout.named.values()):
         records = [dict(_flatten(record)) for record in records]
     header = list(dict.fromkeys(key for record in records for key in record))
@@ -47,6 +57,11 @@ def _documents(text: str) -> tuple[list[Any], list[int]]:
         except json.JSONDecodeError as error:
             problem = f"it is not valid JSON ({error.msg}). Repair it."
             raise Unreadable(problem, f"line {error.lineno}") from None
+        except (RecursionError, ValueError):
+            problem = "it is nested too deeply, or has a number of thousands of digits. Repair it."
+            raise Unreadable(problem, f"line {line}") from None
+        if not isinstance(document, list | dict):
+            raise Unreadable(_NO_OBJECT, f"line {line}")
         documents.append(document)
         lines.append(line)
     return documents, lines
@@ -58,18 +73,21 @@ def _is_export(document: Record, layout: Layout) -> bool:
     return is_nested and not layout.fits([key for key, _ in _flatten(document)])
 
 
-def _unpack(document: Any) -> Iterator[Any]:
+def _unpack(document: Any, allowance: Allowance) -> Iterator[Any]:
     if isinstance(document, list):
+        allowance.spend(rows=len(document))
         yield from document
     elif "hits" in document:  # How OpenSearch answers a request for a judgment list.
         for hit in document["hits"]["hits"]:
-            yield from _unpack(hit["_source"])
+            yield from _unpack(hit["_source"], allowance)
     elif "topics" in document:
         for topic in document["topics"]:
             for group in topic["query_groups"]:
+                allowance.spend(rows=len(group["queries"]) * len(group["relevant_documents"]))
                 yield from _rre_group(group)
     else:
         for entry in document["judgmentRatings"]:
+            allowance.spend(rows=len(entry["ratings"]))
             for rating in entry["ratings"]:
                 yield {"query": entry["query"], **rating}
 

@@ -9,10 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapwatch.arrays import Bools, distinct, values
+from mapwatch.arrays import Bools, decode, distinct, values
 from mapwatch.errors import InputError, quoted
+from mapwatch.sources.unpacking import MAX_ID_LENGTH, Allowance, text_bytes, too_long
 
 MAX_ROWS = 10_000_000
+# Half of what Spark lets a driver collect by default. More is likely a pattern that matches logs.
+MAX_BYTES = 2**29
+
+
+def new_allowance() -> Allowance:
+    remedy = "All files of the qrels count toward it. Keep the grades of queries that are searched."
+    return Allowance(MAX_BYTES, MAX_ROWS, remedy)
 
 
 class Unreadable(InputError):
@@ -43,6 +51,11 @@ class Sheet:
             place = f"{self.unit} {self.numbers[row]}" + (f" and {others:,} more" if others else "")
             raise Unreadable(f"{quoted([self.columns[name][row].as_py()])} {problem}", place)
 
+    def refuse_long_cells(self) -> None:
+        for name, column in self.columns.items():
+            problem = f"is longer than {MAX_ID_LENGTH:,} characters, the limit for {name}."
+            self.refuse(too_long(column), name, f"{problem} Shorten it, or take out the row.")
+
     def convert(self, name: str, rule: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
         """Apply a rule once for each distinct text. Its ValueError says what is wrong."""
         codes, texts = distinct(self.columns[name])
@@ -52,7 +65,10 @@ class Sheet:
                 converted.append(rule(text))
             except ValueError as error:
                 self.refuse(codes == code, name, str(error))
-        return pa.array(converted, kind).take(codes)
+        results = pa.array(converted, kind)
+        if pa.types.is_string(kind):
+            new_allowance().check(text_bytes(decode(codes, results)))
+        return results.take(codes)
 
 
 def from_cells(
@@ -64,12 +80,8 @@ def from_cells(
     from_spreadsheet: bool = False,
 ) -> Sheet:
     """From cells that each have a type of their own, as in a workbook or in JSON."""
-    columns = {
-        name: pa.array(
-            [cell if type(cell) is str else as_text(cell) for cell in column], pa.string()
-        )
-        for name, column in cells.items()
-    }
+    allowance = new_allowance()
+    columns = {name: _column(column, allowance) for name, column in cells.items()}
     sheet = Sheet(columns, headers, unit, numbers, from_spreadsheet)
     for name, column in cells.items():
         faults: dict[type, str] = dict.fromkeys(
@@ -84,6 +96,13 @@ def from_cells(
         for kind in faults.keys() & set(map(type, column)):
             sheet.refuse(np.array([type(cell) is kind for cell in column]), name, faults[kind])
     return sheet
+
+
+def _column(cells: Sequence[Any], allowance: Allowance) -> pa.Array:
+    """Many cells may share one text, as the ratings of a query do, until they are copied here."""
+    texts = [cell if type(cell) is str else as_text(cell) for cell in cells]
+    allowance.spend(sum(map(len, texts)))
+    return pa.array(texts, pa.string())
 
 
 def as_text(cell: Any) -> str:

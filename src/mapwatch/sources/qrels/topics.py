@@ -10,13 +10,15 @@ from mapwatch.sources.qrels.headers import QUERY_IDS, TOPIC_LAYOUT, loose
 from mapwatch.sources.qrels.options import Options
 from mapwatch.sources.qrels.sheet import Sheet
 from mapwatch.sources.text import normalize_query
+from mapwatch.sources.unpacking import Allowance
 
 
-def read_topics(files: Iterable[File], options: Options) -> dict[str, str]:
+def read_topics(files: Iterable[File], options: Options, allowance: Allowance) -> dict[str, str]:
     topics: dict[str, str] = {}
     for file in files:
         with naming(file.name):
-            if sheet := file.sheet(TOPIC_LAYOUT, options):
+            if sheet := file.sheet(TOPIC_LAYOUT, options, allowance):
+                sheet.refuse_long_cells()
                 ids = map(str.strip, sheet.columns["id"].to_pylist())
                 texts = map(normalize_query, sheet.columns["query"].to_pylist())
                 clashes = [
@@ -28,7 +30,7 @@ def read_topics(files: Iterable[File], options: Options) -> dict[str, str]:
 
 
 def query_texts(sheet: Sheet, topics: Mapping[str, str], *, is_update: bool) -> pa.Array:
-    """A column named for ids is looked up. So is any other that holds nothing but known ids.
+    """A column named for ids is looked up. So is any other that holds mostly known ids.
 
     An update is spared the guess: a short list of queries may well be just "1984".
     """
@@ -39,7 +41,8 @@ def query_texts(sheet: Sheet, topics: Mapping[str, str], *, is_update: bool) -> 
         return topics.get(key, "")
 
     queries = sheet.columns["query"]
+    found = set(queries.unique().to_pylist()) - {""}
     has_ids = loose(sheet.headers["query"]) in QUERY_IDS or (
-        not is_update and set(queries.unique().to_pylist()) - {""} <= topics.keys()
+        not is_update and 2 * len(found & topics.keys()) > len(found)
     )
     return sheet.convert("query", text_of, pa.string()) if has_ids else queries

@@ -11,7 +11,7 @@ from mapwatch.sources.qrels.sheet import Sheet, Unreadable, from_cells
 _QRELS_LINE = re.compile(r"\S+ +Q?[\d.]+ +\S+ +\S+|[^\t ]+\tQ?[\d.]+\t\S+\t\S+")
 _TOPIC_LINE = re.compile(r"([^\t]+)\t(.*)|([^\s:,]+)[\s:,](.*)")
 # The classic form closes only its outer tag, so no XML parser takes it.
-_TOPIC = re.compile(r"<top(?:ic)?\b[^>]*>.*?</top(?:ic)?>", re.DOTALL)
+_TOPIC = re.compile(r"<top(?:ic)?\b[^<>]*>(?:[^<]++|<(?!/?top(?:ic)?\b))*+</top(?:ic)?>")
 _NUMBER = re.compile(r"""(?:<num>\s*(?:Number:)?|\bnumber=["'])\s*([^\s<"']+)""")
 _ENTITY = re.compile(r"&#?\w+;")
 _TITLE = re.compile(r"<(?:title|query)>\s*(?:Topic:)?([^<]*)")

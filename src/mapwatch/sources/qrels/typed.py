@@ -7,36 +7,33 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mapwatch.arrays import distinct, whole
+from mapwatch.sources.parquet import read_pieces
 from mapwatch.sources.qrels.headers import Layout
 from mapwatch.sources.qrels.sheet import Sheet, Unreadable, as_text
+from mapwatch.sources.unpacking import Allowance
 
 
-def read_parquet(data: bytes, folders: dict[str, str], layout: Layout) -> Sheet:
+def read_parquet(
+    data: bytes, folders: dict[str, str], layout: Layout, allowance: Allowance
+) -> Sheet:
     """`folders` holds the columns that a partitioned table keeps in its folders' names."""
     try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        outside = {k: v for k, v in folders.items() if k not in file.schema_arrow.names}
+        stored = pq.ParquetFile(source := pa.BufferReader(data)).schema_arrow
+        outside = [(name, pa.string()) for name in folders if name not in stored.names]
 
         def fetch(names: list[str]) -> pa.Table:
-            table = file.read([name for name in names if name not in outside])
-            for name, value in outside.items():
-                table = table.append_column(name, pa.repeat(value, file.metadata.num_rows))
-            return table
+            return pa.concat_tables(read_pieces(source, names, folders, allowance))
 
-        schema = pa.schema([*file.schema_arrow, *((name, pa.string()) for name in outside)])
-        return read_typed(schema, fetch, layout)
+        return read_typed(pa.schema([*stored, *outside]), fetch, layout)
     except (pa.ArrowException, OSError) as error:
         raise Unreadable(f"it does not open as Parquet ({error}). Replace it.") from None
 
 
 def read_typed(schema: pa.Schema, fetch: Callable[[list[str]], pa.Table], layout: Layout) -> Sheet:
-    """`fetch` reads only the named columns: a table of judgments may carry whole documents."""
+    """`fetch` reads only the named fields: a table of judgments may carry whole documents."""
     header = _flat(schema.empty_table()).column_names
     headers = {name: header[at] for name, at in layout.pick(header).items()}
-    needed = [
-        top for top in schema.names if any(f"{h}.".startswith(f"{top}.") for h in headers.values())
-    ]
-    table = _flat(fetch(needed))
+    table = _flat(fetch(list(headers.values())))
     columns = {name: _text(table[theirs], theirs) for name, theirs in headers.items()}
     return Sheet(columns, headers, "row", range(1, len(table) + 1))
 

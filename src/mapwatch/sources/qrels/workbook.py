@@ -12,6 +12,7 @@ from python_calamine import (
 )
 
 from mapwatch.errors import quoted, suggestion
+from mapwatch.sources.qrels.archive import refuse_sprawl
 from mapwatch.sources.qrels.headers import HEADER_WITHIN, Layout
 from mapwatch.sources.qrels.options import Options
 from mapwatch.sources.qrels.sheet import Sheet, Unreadable, as_text, from_cells
@@ -26,7 +27,10 @@ def read_workbook(data: bytes, layout: Layout, options: Options) -> Sheet:
             raise Unreadable(f"it has no sheet {options.sheet!r} (qrels.options.sheet). {hint}")
         visible = [m.name for m in book.sheets_metadata if m.visible == SheetVisibleEnum.Visible]
         names = [options.sheet] if options.sheet else visible
-        tabs = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
+        tabs: list[CalamineSheet] = []
+        for name in names:
+            tabs.append(book.get_sheet_by_name(name, load_merged_cells=True))
+            refuse_sprawl(sum((tab.end[0] + 1) * (tab.end[1] + 1) for tab in tabs if tab.end))
     except CalamineError as error:
         raise Unreadable(f"it does not open as a workbook ({error}). Save it again.") from None
 
