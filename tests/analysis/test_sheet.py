@@ -64,3 +64,14 @@ def test_a_small_sheet_may_have_found_nothing_relevant(hand_in, shelf, grades):
 def test_a_sheet_has_the_limits_of_qrels(hand_in):
     message = hand_in("defaults", bomb(b"q,a,1\n", 1000), 2, "sheet.csv.gz").stderr
     assert "sheet.csv.gz: it goes past the limit of 512 MB" in message
+
+
+def test_a_date_without_a_scale_takes_the_configurations(tmp_path):
+    shelf = shelve(tmp_path, [[search("q", "a")]], {"q": {"a": 1}})
+    shelf.conf.write_text(shelf.conf.read_text() + "grade_scale: [0, 1]\n")
+    (tmp_path / "run").write_text("q Q0 b 1 1 t")
+    (tmp_path / "sheet.csv").write_text("query,doc_id,grade\nq,b,2")
+    done = mapwatch(
+        "candidate", shelf, tmp_path / "run", "--grades", tmp_path / "sheet.csv", code=2
+    )
+    assert "line 2: '2' is a grade outside grade_scale [0, 1]" in done.stderr

@@ -77,6 +77,8 @@ def doubt(grades: Floats, *, has_zero: bool = False) -> str | None:
         return "none reaches 1" if top < 1 else "only a perfect 1 counts as relevant"
     if len(positive) == 1 or top <= 2:  # A list of relevant pairs needs no grade for the rest.
         return None
+    if top <= 3 and len(grades) < _SMALL_SHEET:  # So few on a scale from 0 may well have no 0.
+        return None
     # A negative grade is often a mark for "cannot tell", so it shows no more than a stray zero.
     if not has_zero and counts[(levels >= 0) & (levels < 1)].sum() < _STRAY_SHARE * len(grades):
         return f"{counts[levels >= 1].sum():,} of {len(grades):,} count as relevant"

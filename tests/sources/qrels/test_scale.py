@@ -23,7 +23,7 @@ def guard(**settings):
 @pytest.mark.parametrize(
     ("grades", "example"),
     [
-        ([1, 2, 3], 2),
+        ([1, 2, 3] * 7, 2),
         ([1, 2, 3, 4], 2),
         (STARS, 3),
         (range(1, 11), 5),
@@ -31,7 +31,7 @@ def guard(**settings):
         ([*STARS * 4, 0], 3),
         ([*STARS, -1], 3),
         ([*[1, 2, 3] * 10, 0], 2),
-        ([1, 2, 3, -1, -1], 2),
+        ([1, 2, 3, -1, -1] * 4, 2),
         (range(11), 5),
         ([0, 25, 50, 75, 100], 50),
         ([0, 0.3, 0.9], 0.5),
@@ -53,6 +53,7 @@ def test_a_scale_in_doubt_stops_until_min_grade_is_given(grades, example):
         [1] * 50,
         [3] * 6,
         [1, 2, 2, 1],
+        [3, 2, 1],
         [0, 1],
         [0, 0],
         [-1, 1],
