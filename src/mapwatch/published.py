@@ -29,7 +29,7 @@ class Published:
     """
 
     def __init__(self, config: Config) -> None:
-        self._config, self._reader = config, Reader(config.warehouse)
+        self._config, self._reader = config, Reader(config.warehouse, config.spark)
 
     @property
     def dates(self) -> list[dt.date]:

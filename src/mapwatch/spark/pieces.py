@@ -24,6 +24,10 @@ _SCHEMA = from_arrow_schema(_ARROW)
 _CHUNK_BYTES = 2**26
 _LINK = -1  # In place of a number of rows: the payload is a path.
 _MOST_SHARDS_TO_COLLECT = 32
+SHARE_THE_FOLDER = (
+    "The driver and the workers do not share this folder. Mount it at the same path on every node, "
+    "or set 'warehouse' to an address that they all reach, such as s3a:// or hdfs://."
+)
 
 Batches = Iterable[pa.RecordBatch]
 
@@ -45,7 +49,8 @@ class SparkPieces:
     ) -> Self:
         """Pieces in Parquet files that every worker can open, by part, key range and path.
 
-        Only the paths pass through Spark. The task that needs a file reads it.
+        Only the paths pass through Spark. The task that needs a file reads it. The caller has seen
+        that the files are there.
         """
         links = (Piece(part, low, high, _LINK, path.encode()) for part, low, high, path in files)
         return cls.of(spark, links, scope)
@@ -145,10 +150,14 @@ def _from_batches(batches: Batches) -> Iterator[Piece]:
 def _follow(link: Piece) -> list[Piece]:
     path = link.payload.decode()
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
             stored = file.read(Piece._fields[1:], use_threads=False)
+    except FileNotFoundError:
+        raise InputError(f"A worker cannot see the driver's {path}. {SHARE_THE_FOLDER}") from None
     except (OSError, pa.ArrowException) as error:
-        raise InputError(
-            f"Cannot read {path}: {str(error).rstrip('.')}. Restore it, or run its date again."
-        ) from None
+        remedy = "Restore it, or run its date again"
+        if getattr(error, "errno", None):  # The system's refusal, and no fault of the file.
+            remedy = "Check that the workers may read the warehouse"
+        cause = " ".join(str(error).split()).rstrip(".")
+        raise InputError(f"Cannot read {path}: {cause}. {remedy}.") from None
     return [Piece(link.part, **fields) for fields in stored.to_pylist()]

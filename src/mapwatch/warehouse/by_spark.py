@@ -4,7 +4,9 @@ import datetime as dt
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
+from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
@@ -15,9 +17,11 @@ from pyspark.sql import functions as F
 from mapwatch.errors import SetupError
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.spark.session import setting
+from mapwatch.spark.storage import Place
+from mapwatch.warehouse.files import DataFile
 from mapwatch.warehouse.format import check_format
 from mapwatch.warehouse.schema import Table
-from mapwatch.warehouse.sql import among
+from mapwatch.warehouse.sql import among, by_path
 from mapwatch.warehouse.store import Bulk
 from mapwatch.warehouse.tables import EVIDENCE
 
@@ -31,6 +35,26 @@ class SparkStore:
 
     spark: SparkSession
     root: str
+
+    @cached_property
+    def place(self) -> Place:
+        return Place(self.spark, self.root)
+
+    def has(self, table: Table) -> bool:
+        return self._read(table.name) is not None
+
+    def files(self, table: Table) -> list[DataFile]:
+        if not self.has(table):
+            return []
+        added = DataFrame(self._transaction(table).snapshot().allFiles().toDF(), self.spark)
+        dates = (
+            F.coalesce(
+                F.try_element_at("partitionValues", F.lit("date")), F.get_json_object("stats", end)
+            )
+            for end in ("$.minValues.date", "$.maxValues.date")
+        )
+        rows = added.select("path", "size", *(date.cast("date") for date in dates)).collect()
+        return [DataFile(unquote(path), *rest) for path, *rest in rows]
 
     def select(self, table: Table, where: str, columns: str) -> pa.Table | None:
         rows = self._read(table.name)
@@ -57,19 +81,41 @@ class SparkStore:
         self._save(table, reduce(DataFrame.unionByName, frames), [day.date for day in days])
 
     def tidy(self, table: Table, old: str | None, *, compact: bool) -> None:
-        import delta
-
-        if self._read(table.name) is None:
+        if not self.has(table):
             return
-        stored = delta.DeltaTable.forPath(self.spark, f"{self.root}/{table.name}")
+        stored = self._table(table)
         if old is not None:
             stored.delete(old)
         if compact:
             stored.optimize().executeCompaction().collect()
+
+    def expired(self, table: Table) -> list[str]:
+        if not self.has(table):
+            return []
+        folder = (self.place / table.name).address
         # By default, vacuum lists even a tiny table with ten thousand tasks.
         tasks = str(self.spark.sparkContext.defaultParallelism)
         with setting(self.spark, "spark.sql.sources.parallelPartitionDiscovery.parallelism", tasks):
-            stored.vacuum()
+            rows = self.spark.sql(f"VACUUM {by_path(folder)} DRY RUN").collect()
+        return [row.path.removeprefix(f"{folder}/") for row in rows]
+
+    def drop(self, table: Table, files: Collection[DataFile]) -> None:
+        jvm: Any = self.spark._jvm
+        transaction, paths = self._transaction(table), {file.path for file in files}
+        added = transaction.snapshot().allFiles().collectAsList()
+        removed = [file.remove() for file in added if unquote(file.path()) in paths]
+        operations = jvm.org.apache.spark.sql.delta
+        operation = getattr(getattr(operations, "DeltaOperations$ManualUpdate$"), "MODULE$")
+        transaction.commit(jvm.PythonUtils.toSeq(removed), operation)
+
+    def _table(self, table: Table) -> Any:
+        import delta
+
+        return delta.DeltaTable.forPath(self.spark, f"{self.root}/{table.name}")
+
+    def _transaction(self, table: Table) -> Any:
+        """Delta's public API neither gives the sizes of a table's files nor removes single ones."""
+        return self._table(table)._jdt.deltaLog().startTransaction()
 
     def _read(self, name: str) -> DataFrame | None:
         try:
@@ -92,6 +138,7 @@ class SparkStore:
         self._read("_absent")
 
     def _save(self, table: Table, rows: DataFrame, dates: Collection[dt.date]) -> None:
+        self.has(table)  # Spark would overwrite anybody's.
         declared = [F.col(f.name).alias(f.name, metadata=f.metadata) for f in table.schema]
         writer = rows.select(declared).write.format("delta").partitionBy(*table.partitions)
         writer = writer.option("replaceWhere", among("date", dates)) if dates else writer

@@ -8,6 +8,7 @@ from pyspark.sql import SparkSession
 
 from mapwatch.errors import MapwatchError
 from mapwatch.spark.errors import cause_of
+from mapwatch.warehouse.sql import by_path
 
 
 def register(spark: SparkSession, schema: str, paths: Mapping[str, str]) -> None:
@@ -21,7 +22,7 @@ def register(spark: SparkSession, schema: str, paths: Mapping[str, str]) -> None
             name = f"{quoted}.{table}"
             if not spark.catalog.tableExists(name):
                 spark.catalog.createTable(name, path, "delta")
-            elif _identity(spark, name) != _identity(spark, f"delta.`{path.replace('`', '``')}`"):
+            elif _identity(spark, name) != _identity(spark, by_path(path)):
                 raise MapwatchError(
                     f"The tables are published, but {name} in the catalog points somewhere else. "
                     "Drop it there, or set 'catalog' to another schema."

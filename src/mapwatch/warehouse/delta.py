@@ -1,11 +1,11 @@
 """The job's reads and writes of the warehouse: under its lock, and with errors that say where."""
 
 import datetime as dt
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from deltalake.exceptions import DeltaError
@@ -13,17 +13,29 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from mapwatch.errors import MapwatchError
+from mapwatch.errors import InputError, MapwatchError, printable
 from mapwatch.spark.errors import cause_of, shown
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.spark.storage import Place
+from mapwatch.warehouse import damage
 from mapwatch.warehouse.by_spark import SparkStore
 from mapwatch.warehouse.catalog import register
+from mapwatch.warehouse.damage import Damage
+from mapwatch.warehouse.delta_log import log_fault, read_listing
+from mapwatch.warehouse.files import DataFile
+from mapwatch.warehouse.local import diagnose, one_line
 from mapwatch.warehouse.lock import Check, locked
 from mapwatch.warehouse.on_disk import DiskStore
+from mapwatch.warehouse.ownership import is_ours, strangers
 from mapwatch.warehouse.schema import Table
+from mapwatch.warehouse.sharing import probe_workers
 from mapwatch.warehouse.store import Bulk, Store
-from mapwatch.warehouse.tables import EVIDENCE, MAP_DAILY
+from mapwatch.warehouse.tables import EVIDENCE, MAP_DAILY, TABLES
+
+T = TypeVar("T")
+
+_READ_BACK = ("evidence", "runs", "alerts", "map_daily", "changes", "data_quality")
+_FAULTS = (PySparkException, Py4JJavaError, DeltaError, OSError)
 
 
 class Warehouse:
@@ -40,17 +52,45 @@ class Warehouse:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the only writer. Delta cannot keep two apart on every file system."""
+        """Be the only writer. Delta cannot keep two apart on every file system.
+
+        Refuses a warehouse in which a table's name is taken, or a table's log is damaged.
+        """
         with ExitStack() as held:
             with _trouble("write to", self._root):
                 self._check_lock = held.enter_context(locked(Place(self._spark, self._root)))
+            self._each(self._inspect, TABLES)
             yield
+
+    def require_shared(self) -> None:
+        """Under the lock: find out before a night's work if the workers lack the driver's disk."""
+        if isinstance(store := self._store, DiskStore):
+            with _trouble("write to", self._root):
+                probe_workers(self._spark, store.folder)
+
+    def set_aside_damaged(
+        self, *, thorough: bool = False, since: dt.date | None = None
+    ) -> list[Damage]:
+        """Under the lock: take damaged files out of their tables, and keep them in `_damaged`.
+
+        It checks the size of every file in the tables that the job reads back. `thorough` does so
+        in every table, and also reads the files, except in partitions before `since`. A file that
+        cannot be reached is left alone.
+        """
+        tables = [table for table in TABLES if thorough or table.name in _READ_BACK]
+        examine = partial(self._examine, read_from=(since or dt.date.min) if thorough else None)
+        found = []
+        for table, (damaged, lost) in zip(tables, self._each(examine, tables), strict=True):
+            if lost:
+                self._save(table, partial(self._take_out, table, lost))
+            found += [Damage(table.name, f"{table.name}/{f.path}", f.dates) for f in damaged]
+        return found
 
     def rows(
         self, table: Table, where: str = "true", columns: str = "*"
     ) -> list[dict[str, Any]] | None:
         """A few rows, chosen in SQL; None before the table's first write."""
-        with _trouble("read", self._path(table)):
+        with self._working("read", table):
             found = self._store.select(table, where, columns)
         return None if found is None else list(found.to_pylist(maps_as_pydicts="strict"))
 
@@ -62,7 +102,7 @@ class Warehouse:
     def evidence(
         self, dates: Collection[dt.date], parts: Collection[str], scope: ExitStack
     ) -> SparkPieces:
-        with _trouble("read", self._path(EVIDENCE)):
+        with self._working("read", EVIDENCE):
             return self._store.evidence(dates, parts, scope)
 
     def replace(self, table: Table, rows: pa.Table, dates: Collection[dt.date]) -> None:
@@ -76,16 +116,82 @@ class Warehouse:
         self.replace(table, rows, ())
 
     def tidy(self, table: Table, old: str | None, *, compact: bool) -> None:
-        with _trouble("maintain", self._path(table)):
+        with self._working("maintain", table):
             self._check_lock()
             self._store.tidy(table, old, compact=compact)
+            folder = self._store.place / table.name
+            for path in self._store.expired(table):
+                with suppress(FileNotFoundError):  # The log may name one that has gone already.
+                    if is_ours(folder, table, path):
+                        self._check_lock()
+                        (folder / path).delete()
 
     def register(self, schema: str, tables: Collection[Table]) -> None:
         there = Place(self._spark, self._root).names()
         register(self._spark, schema, {t.name: self._path(t) for t in tables if t.name in there})
 
+    def _each(self, work: Callable[[Table], T], tables: Sequence[Table]) -> list[T]:
+        """Most of opening a table is waiting, so several overlap well."""
+        with _trouble("read", self._root):
+            _ = self._store  # Made here, and not once in each thread.
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(work, tables))
+
+    def _inspect(self, table: Table) -> None:
+        location = shown(self._path(table))
+        with self._working("read", table):
+            folder = self._store.place / table.name
+            if folder.length() is not None:
+                found = "is a file"
+            elif listing := read_listing(folder):
+                if fault := log_fault(folder, location, listing):
+                    raise MapwatchError(fault)
+                if not self._store.has(table):
+                    raise DeltaError("its log has commits, and yet Delta finds no table")
+                return
+            elif stranger := next(strangers(folder, table), None):
+                found = f"holds {printable(stranger)}, which is not mapwatch's"
+            else:
+                return
+        raise InputError(
+            f"{location} {found}, and mapwatch needs that name for a table. Nothing was written. "
+            "Move it away, or set 'warehouse' to a folder of its own."
+        )
+
+    def _examine(
+        self, table: Table, read_from: dt.date | None
+    ) -> tuple[list[DataFile], list[DataFile]]:
+        """The damaged files, and all that must leave the table."""
+        with self._working("read", table):
+            folder, files = self._store.place / table.name, self._store.files(table)
+            damaged = damage.wrong_sized(folder, files)
+            if read_from:
+                old = {f for f in files if table.partitions and f.last and f.last < read_from}
+                damaged += damage.garbled(folder, table.name, list({*files} - old - {*damaged}))
+        return sorted(damaged), damage.lost_with(table.name, damaged, files)
+
+    def _take_out(self, table: Table, files: Collection[DataFile]) -> None:
+        """If the commit is never made, the next check finds the files missing, and makes it."""
+        damage.keep_aside(self._store.place, table.name, files)
+        self._store.drop(table, files)
+
+    @contextmanager
+    def _working(self, verb: str, table: Table) -> Iterator[None]:
+        """A failure names the damaged file, if one is behind it."""
+        location = shown(self._path(table))
+        with _trouble(verb, self._path(table)):
+            try:
+                yield
+            except _FAULTS as error:
+                with suppress(*_FAULTS):
+                    folder = self._store.place / table.name
+                    files = partial(self._store.files, table)
+                    if fault := diagnose(folder, location, table.name, files, str(error)):
+                        raise MapwatchError(f"Cannot {verb} {table.name}: {fault}") from error
+                raise
+
     def _save(self, table: Table, commit: Callable[[], None]) -> None:
-        with _trouble("write", self._path(table)):
+        with self._working("write", table):
             self._check_lock()
             commit()
 
@@ -97,11 +203,10 @@ class Warehouse:
 def _trouble(verb: str, path: str) -> Iterator[None]:
     try:
         yield
-    except (PySparkException, Py4JJavaError, DeltaError, OSError) as error:
+    except _FAULTS as error:
         is_sparks = isinstance(error, PySparkException | Py4JJavaError)
         cause = cause_of(error) if is_sparks else getattr(error, "strerror", None) or str(error)
-        cause = " ".join(re.sub(r"\x1b\[\d+m|↳", "", cause).split()).rstrip(".")
         raise MapwatchError(
-            f"Cannot {verb} {shown(path)}: {cause}. "
+            f"Cannot {verb} {shown(path)}: {one_line(cause)}. "
             "Check the warehouse's location, permissions and free space, then run again."
         ) from error

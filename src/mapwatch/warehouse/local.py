@@ -6,9 +6,9 @@ columns that a query needs.
 
 import datetime as dt
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +17,11 @@ from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from mapwatch.dates import as_date
 from mapwatch.errors import ConfigError, InputError, quoted, suggestion
+from mapwatch.shards import Piece
+from mapwatch.warehouse.address import find_warehouse
+from mapwatch.warehouse.damage import advice, culprit
+from mapwatch.warehouse.delta_log import log_fault, read_listing
+from mapwatch.warehouse.files import DataFile, StoredPath, data_files
 from mapwatch.warehouse.format import check_format
 
 Row = dict[str, Any]
@@ -35,40 +40,44 @@ _ONLY_READS = re.compile(
     r"(?:[\s(]|--[^\r\n]*+|/\*(?:(?!/\*|\*/).)*+\*/)*+(?:select|with|values|describe|show)\b",
     re.IGNORECASE | re.DOTALL,
 )
+_FAULTS = (DeltaError, OSError, pa.ArrowException)
 _PLAIN = {pa.string_view(): pa.string(), pa.binary_view(): pa.large_binary()}
 
 
 class Reader:
-    """Each table is read as it stood when it was first opened."""
+    """Each table is read as it stood when it was first opened.
 
-    def __init__(self, root: str) -> None:
+    `spark` is the configuration's section, which says how the job reaches `root`.
+    """
+
+    def __init__(self, root: str, spark: Mapping[str, str] = {}) -> None:
         if marks := sorted({*"[]|"} & {*root}):
             raise ConfigError(
                 f"The warehouse's path holds {quoted(marks)}, which deltalake cannot open. "
                 "Set 'warehouse' to a full path without it."
             )
-        # Hadoop's name for S3. deltalake takes the credentials from the environment.
-        self._root = re.sub(r"^s3a://", "s3://", root).rstrip("/")
+        self._address = find_warehouse(root, spark)
         self._engine, self._tables = QueryBuilder(_ENGINE), dict[str, DeltaTable | None]()
 
     def has(self, name: str) -> bool:
         if name not in self._tables:
-            try:
-                table = DeltaTable(f"{self._root}/{name}")
-                check_format(name, table.schema().fields[0].metadata)
-                self._engine.register(name, table)
-                self._tables[name] = table
-            except TableNotFoundError:
-                self._tables[name] = None
-            except (DeltaError, OSError) as error:
-                raise InputError(f"Cannot read the table {name}: {error}") from None
+            with self._reading(f"Cannot read the table {name}", [name]):
+                self._tables[name] = self._load(name)
         return self._tables[name] is not None
 
     def batches(self, name: str, where: str = "true", columns: str = "*") -> Iterator[pa.Table]:
         """The rows a few at a time. There is always a first batch, if only an empty one."""
         self._open(name)
-        with _reading(f"Cannot read the table {name}"):
+        with self._reading(f"Cannot read the table {name}", [name]):
             yield from self._execute(f"SELECT {columns} FROM {name} WHERE {where}")
+
+    def pieces(self, where: str) -> Iterator[pa.Table]:
+        """The tables that are packed in rows of `evidence`."""
+        for batch in self.batches("evidence", where, ", ".join(Piece._fields)):
+            for row in range(len(batch)):
+                with self._reading("Cannot read the table evidence", ["evidence"], is_garbled=True):
+                    table = Piece(**batch.slice(row, 1).to_pylist()[0]).table
+                yield table
 
     def table(self, name: str, where: str = "true", columns: str = "*") -> pa.Table:
         return pa.concat_tables(self.batches(name, where, columns))
@@ -90,10 +99,8 @@ class Reader:
         self._open("runs")
         words = set(re.findall(r"\w+", statement.lower()))
         lists_tables = bool(words & {"show", "information_schema"})
-        for name in TABLE_NAMES:
-            if name in words or lists_tables:
-                self.has(name)
-        with _reading("Cannot run the query"):
+        used = [name for name in TABLE_NAMES if (name in words or lists_tables) and self.has(name)]
+        with self._reading("Cannot run the query", used):
             yield from self._execute(statement)
 
     def query(self, statement: str) -> pa.Table:
@@ -102,7 +109,9 @@ class Reader:
     @cached_property
     def dates(self) -> list[dt.date]:
         """The published dates, oldest first."""
-        partitions = self._open("map_daily").partitions()
+        table = self._open("map_daily")
+        with self._reading("Cannot read the table map_daily", ["map_daily"]):
+            partitions = table.partitions()
         return sorted(dt.date.fromisoformat(entry["date"]) for entry in partitions)
 
     def published(self, wanted: dt.date | str | None = None, option: str = "--date") -> dt.date:
@@ -116,8 +125,21 @@ class Reader:
     def _open(self, name: str) -> DeltaTable:
         if not self.has(name) or (table := self._tables[name]) is None:
             raise InputError(
-                f"The warehouse has no table {name}. Check 'warehouse', or run the job first."
+                f"The warehouse has no table {name}. Check 'warehouse', or run the job first. "
+                f"It was looked for in {self._address.shown}."
             )
+        return table
+
+    def _load(self, name: str) -> DeltaTable | None:
+        try:
+            table = self._address.open(name)
+        except TableNotFoundError:
+            return None
+        folder, location = self._address.folder(name), f"{self._address.shown}/{name}"
+        if fault := log_fault(folder, location, read_listing(folder)):
+            raise DeltaError(fault)
+        check_format(name, table.schema().fields[0].metadata)
+        self._engine.register(name, table)
         return table
 
     def _execute(self, statement: str) -> Iterator[pa.Table]:
@@ -128,17 +150,50 @@ class Reader:
         for batch in stream:
             yield pa.Table.from_batches([batch.cast(schema)])
 
+    @contextmanager
+    def _reading(
+        self, failure: str, tables: Collection[str], *, is_garbled: bool = False
+    ) -> Iterator[None]:
+        """`is_garbled` says that only a damaged file can make this fail."""
+        try:
+            yield
+        except _FAULTS as error:
+            faults = (self._diagnose(name, None if is_garbled else str(error)) for name in tables)
+            reason = next(filter(None, faults), self._address.without_secrets(_reason(error)))
+            raise InputError(f"{failure}: {reason}") from None
 
-@contextmanager
-def _reading(failure: str) -> Iterator[None]:
-    try:
-        yield
-    except (DeltaError, OSError, pa.ArrowException) as error:
-        reason = str(error).strip()
-        if absent := re.search(r"table 'datafusion\.public\.(.*)' not found", reason):
-            name = absent[1]
-            hint = (
-                "No run has written it." if name in TABLE_NAMES else suggestion(name, TABLE_NAMES)
-            )
-            reason = f"there is no table {name!r}. {hint}"
-        raise InputError(f"{failure}: {reason}") from None
+    def _diagnose(self, name: str, failure: str | None) -> str | None:
+        with suppress(*_FAULTS):
+            folder, location = self._address.folder(name), f"{self._address.shown}/{name}"
+            table = self._tables.get(name)
+            files = partial(data_files, table) if table else list
+            return diagnose(folder, location, name, files, failure)
+        return None
+
+
+def diagnose(
+    folder: StoredPath,
+    location: str,
+    table: str,
+    files: Callable[[], Sequence[DataFile]],
+    failure: str | None,
+) -> str | None:
+    """The damaged file behind a failure and its remedy, if there is one."""
+    if fault := log_fault(folder, location, read_listing(folder), thorough=True):
+        return fault
+    file = culprit(folder, table, files(), failure)
+    return advice(location, table, file) if file else None
+
+
+def one_line(message: str) -> str:
+    """deltalake draws a chain of causes in colour."""
+    return " ".join(re.sub(r"\x1b\[\d+m|↳", "", message).split()).rstrip(".")
+
+
+def _reason(error: Exception) -> str:
+    reason = str(error).strip()
+    if absent := re.search(r"table 'datafusion\.public\.(.*)' not found", reason):
+        name = absent[1]
+        hint = "No run has written it." if name in TABLE_NAMES else suggestion(name, TABLE_NAMES)
+        return f"there is no table {name!r}. {hint}"
+    return one_line(reason) if isinstance(error, OSError) else reason

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import threading
 import time
 import uuid
@@ -16,6 +17,7 @@ from mapwatch.spark.storage import Place
 
 BEAT_SECONDS = 5.0
 _MISSED_BEATS = 9
+_LEASE = re.compile(r"[0-9a-f]{32}-\d+")
 _BUSY = "Another mapwatch process is writing to this warehouse. Run again when it has finished."
 
 # Raises if the lock has been lost. It is called before every commit.
@@ -71,7 +73,7 @@ def lease(folder: Place) -> Iterator[Check]:
                     last.delete()
 
     def rivals() -> set[str]:
-        return {name for name in folder.names() if not name.startswith(me)}
+        return {name for name in folder.names() if _LEASE.fullmatch(name) and me not in name}
 
     (folder / f"{me}-0").touch()
     heart = threading.Thread(target=keep_beating, daemon=True)

@@ -6,6 +6,7 @@ workers read and write the Parquet files, and deltalake keeps the log.
 
 import datetime as dt
 import json
+import time
 import uuid
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
@@ -20,15 +21,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, Schema, write_deltalake
 from deltalake.exceptions import DeltaError
-from deltalake.transaction import AddAction, create_table_with_add_actions
+from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 from pyspark.sql import SparkSession
 
-from mapwatch.errors import InputError
+from mapwatch.errors import InputError, MapwatchError
 from mapwatch.shards import KEY_SPACE, Piece, pack
 from mapwatch.spark.pieces import SparkPieces
+from mapwatch.warehouse.damage import advice, wrong_sized
+from mapwatch.warehouse.files import ArrowPath, DataFile, data_files
 from mapwatch.warehouse.format import check_format
 from mapwatch.warehouse.local import Reader
 from mapwatch.warehouse.schema import Table
+from mapwatch.warehouse.sharing import require_written
 from mapwatch.warehouse.sql import among
 from mapwatch.warehouse.store import Bulk
 from mapwatch.warehouse.tables import EVIDENCE
@@ -41,8 +45,19 @@ class DiskStore:
     spark: SparkSession
     folder: str
 
+    @property
+    def place(self) -> ArrowPath:
+        return ArrowPath(self.folder)
+
+    def has(self, table: Table) -> bool:
+        return self._stored(table) is not None
+
+    def files(self, table: Table) -> list[DataFile]:
+        stored = self._stored(table)
+        return data_files(stored) if stored else []
+
     def select(self, table: Table, where: str, columns: str) -> pa.Table | None:
-        reader = Reader(self.folder)
+        reader = Reader(f"file://{self.folder}")
         try:
             return reader.table(table.name, where, columns) if reader.has(table.name) else None
         except InputError as error:
@@ -54,6 +69,11 @@ class DiskStore:
         self, dates: Collection[dt.date], parts: Collection[str], scope: ExitStack
     ) -> SparkPieces:
         folder = f"{self.folder}/{EVIDENCE.name}"
+        stored = DeltaTable(folder)
+        # A file that a worker misses is then known to be out of that worker's sight.
+        wanted = [file for file in data_files(stored) if file.first in dates]
+        for damaged in wrong_sized(self.place / EVIDENCE.name, wanted):
+            raise MapwatchError(advice(folder, EVIDENCE.name, damaged))
         files = [
             (
                 file["partition.part"],
@@ -61,7 +81,7 @@ class DiskStore:
                 file.get("max.high") or KEY_SPACE - 1,
                 f"{folder}/{unquote(file['path'])}",
             )
-            for file in pa.table(DeltaTable(folder).get_add_actions(flatten=True)).to_pylist()
+            for file in pa.table(stored.get_add_actions(flatten=True)).to_pylist()
             if file["partition.date"] in dates and file["partition.part"] in parts
         ]
         return SparkPieces.in_files(self.spark, files, scope)
@@ -92,6 +112,7 @@ class DiskStore:
         files = [
             row for piece in reduce(add, receipts).collect() for row in piece.table.to_pylist()
         ]
+        require_written(path, {file["path"]: file["size"] for file in files})
         actions: list[Any] = [AddAction(**file) for file in files]
         if stored:
             replaced = [("date", "in", [day.date.isoformat() for day in days])]
@@ -110,7 +131,16 @@ class DiskStore:
             stored.delete(old)
         if compact:
             stored.optimize.compact()
-        stored.vacuum(dry_run=False, full=True)
+
+    def expired(self, table: Table) -> list[str]:
+        stored = self._stored(table)
+        return stored.vacuum(dry_run=True, full=True) if stored else []
+
+    def drop(self, table: Table, files: Collection[DataFile]) -> None:
+        stored, now = self._stored(table), time.time_ns() // 10**6
+        assert stored is not None
+        actions: list[Any] = [RemoveAction(file.path, True, now) for file in files]
+        stored.create_write_transaction(actions, "append", stored.schema(), list(table.partitions))
 
     def _stored(self, table: Table) -> DeltaTable | None:
         if not DeltaTable.is_deltatable(path := f"{self.folder}/{table.name}"):
@@ -135,7 +165,8 @@ def _write_file(
     name = "/".join([*map("=".join, partition.items()), f"part-{uuid.uuid4()}.parquet"])
     file = Path(path, name)
     file.parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(rows.select(schema.names).cast(schema), file, store_schema=False)
+    rows = rows.select(schema.names).cast(schema)
+    pq.write_table(rows, file, store_schema=False, write_page_checksum=True)
     action = {
         "path": name,
         "size": file.stat().st_size,

@@ -10,6 +10,11 @@ def literal(value: str | dt.date) -> str:
     return "'" + value.replace("'", "''") + "'"
 
 
+def by_path(path: str) -> str:
+    """A Delta table's name in Spark SQL."""
+    return f"delta.`{path.replace('`', '``')}`"
+
+
 def among(column: str, values: Iterable[str | dt.date]) -> str:
     listed = ", ".join(map(literal, values))
     return f"{column} IN ({listed})" if listed else "false"

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import pyarrow as pa
 
 from mapwatch.spark.pieces import SparkPieces
+from mapwatch.warehouse.files import DataFile, StoredPath
 from mapwatch.warehouse.schema import Table
 
 
@@ -22,6 +23,16 @@ class Bulk(NamedTuple):
 class Store(Protocol):
     """Each write is one commit, after which these dates have the given rows and no others."""
 
+    @property
+    def place(self) -> StoredPath:
+        """The warehouse's folder."""
+
+    def has(self, table: Table) -> bool:
+        """Raises if the Delta table of this name is not mapwatch's."""
+
+    def files(self, table: Table) -> list[DataFile]:
+        """Those that make up the table now."""
+
     def select(self, table: Table, where: str, columns: str) -> pa.Table | None:
         """Rows for the driver, chosen in SQL; None before the table's first write."""
 
@@ -35,4 +46,10 @@ class Store(Protocol):
     def write_bulk(self, table: Table, days: Sequence[Bulk]) -> None: ...
 
     def tidy(self, table: Table, old: str | None, *, compact: bool) -> None:
-        """Delete rows that match `old`, merge small files, and remove long-replaced ones."""
+        """Delete rows that match `old`, and merge small files."""
+
+    def expired(self, table: Table) -> list[str]:
+        """What Delta's vacuum would delete in the table's folder, whoever put it there."""
+
+    def drop(self, table: Table, files: Collection[DataFile]) -> None:
+        """Take files out of the table without reading them."""
