@@ -2,22 +2,21 @@
 
 import json
 import shutil
-import uuid
+from itertools import cycle
 
 import pytest
 from small_site import BROKEN, SETTINGS, WORLD, contents, on, read
+from stores import HARMS, mounted
 
 import mapwatch
 from mapwatch.simulate.traffic import write_day
+from mapwatch.warehouse.delta import Warehouse
 
 
 @pytest.fixture
 def remote(spark, site):
     """The site's configuration with its warehouse under another scheme, as Hadoop mounts it."""
-    table = uuid.uuid4().hex  # Hadoop keeps a mount table for as long as the session lasts.
-    hadoop = spark.sparkContext._jsc.hadoopConfiguration()
-    hadoop.set(f"fs.viewfs.mounttable.{table}.link./site", site.as_uri())
-    warehouse = f"viewfs://{table}/site/warehouse"
+    warehouse = mounted(spark, site / "warehouse")
     (site / "remote.yaml").write_text(json.dumps(SETTINGS | {"warehouse": warehouse}))
     return site / "remote.yaml"
 
@@ -59,3 +58,43 @@ def test_maintenance_deletes_only_old_detail_and_only_when_asked(spark, clean, s
     mapwatch.maintain(spark, site / conf, keep_days=17)
     assert dates("labels") == dates("evidence") == {on(1), on(17)}
     assert dates("map_daily") == {on(0), on(1), on(17)}
+
+
+@pytest.mark.parametrize("conf", ["mapwatch.yaml", "remote.yaml"])
+def test_with_a_damaged_file_of_every_table_set_aside_a_rerun_restores_all(
+    spark, clean, site, remote, conf
+):
+    for table, how in zip(sorted((site / "warehouse").iterdir()), cycle(HARMS.values())):
+        for file in sorted(table.rglob("part-*.parquet"))[:1]:
+            how(file)
+    warehouse = Warehouse(spark, mapwatch.load_config(site / conf).warehouse)
+    with warehouse.locked():
+        found = warehouse.set_aside_damaged(thorough=True)
+    assert {"evidence", "runs", "map_daily", "labels"} <= {damage.table for damage in found}
+    assert {damage.dates for damage in found} == {(on(0),)}
+    mapwatch.run(spark, site / conf, on(0), on(1))
+    assert contents(site / "warehouse") == clean.tables
+
+
+def test_spark_goes_on_from_a_log_that_was_mended_as_the_message_says(spark, clean, site, remote):
+    mapwatch.run(spark, site / "mapwatch.yaml", on(1))
+    commit = site / f"warehouse/evidence/_delta_log/{1:020}.json"
+    HARMS["truncated"](commit)
+    with pytest.raises(mapwatch.MapwatchError, match=rf"{commit.name} is damaged.*numbered 1 and"):
+        mapwatch.run(spark, remote, on(1))
+    commit.unlink()
+    mapwatch.run(spark, remote, on(1))
+    assert contents(site / "warehouse") == clean.tables
+
+
+def test_a_backup_brings_a_days_evidence_back_as_the_docs_say(spark, clean, site):
+    folder, warehouse = site / "warehouse", Warehouse(spark, str(site / "warehouse"))
+    next(folder.glob("evidence/*/part=clicks/*")).unlink()
+    with warehouse.locked():
+        (damage,) = warehouse.set_aside_damaged()
+    (folder / "_damaged" / damage.file).parent.mkdir(exist_ok=True)
+    shutil.copy(clean.first / "warehouse" / damage.file, folder / "_damaged" / damage.file)
+    backup = spark.read.parquet(f"{folder}/_damaged/evidence")
+    backup.write.format("delta").mode("append").save(f"{folder}/evidence")
+    mapwatch.run(spark, site / "mapwatch.yaml", on(1))
+    assert contents(folder) == clean.tables

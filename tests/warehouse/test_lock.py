@@ -1,5 +1,7 @@
 """The lease that object stores use, tried here on a folder through the same Hadoop calls."""
 
+import uuid
+
 import pytest
 
 from mapwatch import BusyError
@@ -22,9 +24,17 @@ def test_a_live_holder_keeps_others_out_until_it_is_done(folder):
 
 
 def test_a_dead_holders_lease_is_taken_over(folder):
-    (folder / "killed-3").touch()
+    killed = f"{uuid.uuid4().hex}-3"
+    (folder / killed).touch()
     with lock.lease(folder):
-        assert "killed-3" not in folder.names()
+        assert killed not in folder.names()
+
+
+def test_somebody_elses_file_is_no_lease(folder):
+    (folder / "notes-1").touch()
+    with lock.lease(folder):
+        pass
+    assert folder.names() == ["notes-1"]
 
 
 def test_a_holder_that_was_taken_for_dead_commits_no_more(folder, monkeypatch):

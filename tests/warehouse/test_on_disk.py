@@ -1,5 +1,6 @@
 import os
 import time
+import uuid
 from contextlib import ExitStack
 
 import pyarrow as pa
@@ -96,7 +97,7 @@ def test_tidying_merges_files_and_removes_only_strays_of_over_a_week(spark, tmp_
         for run_id in ("replaced", "live"):
             bulk = Bulk(on(0), run_id, SparkPieces.of(spark, pieces, scope))
             warehouse.replace_bulk(LABELS, [bulk])
-    old_stray, new_stray = (labels / f"date={on(0)}" / f"{age}.parquet" for age in ("old", "new"))
+    old_stray, new_stray = (labels / f"date={on(0)}/part-{uuid.uuid4()}.parquet" for _ in range(2))
     old_stray.touch()
     for file in labels.glob("date=*/*"):
         os.utime(file, (time.time() - 8 * 86400,) * 2)
@@ -118,12 +119,13 @@ def test_a_damaged_file_is_named(spark, tmp_path):
             EVIDENCE, [Bulk(on(0), "run", SparkPieces.of(spark, [piece], scope))]
         )
         (file,) = tmp_path.glob("evidence/*/*/*.parquet")
-        file.write_bytes(b"damaged")
+        file.write_bytes(bytes(file.stat().st_size))
         with pytest.raises(PythonException) as on_a_worker:
             warehouse.evidence({on(0)}, ["clicks"], scope).each(lambda piece: [piece]).collect()
         with pytest.raises(MapwatchError, match="Cannot read") as on_the_driver:
             warehouse.rows(EVIDENCE)
     assert str(damaged_file(on_a_worker.value)).startswith(f"Cannot read {file}: ")
+    assert f"{file} is damaged" in str(on_the_driver.value)
     assert on_the_driver.value.exit_code == 1
 
 
