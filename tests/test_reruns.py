@@ -222,3 +222,31 @@ def test_a_rerun_of_the_day_before_that_finds_a_regression_pages(site):
     site.log(1, "ba")
     site.run(1)
     assert site.heard() == [f"MAP fell 50.0% overall ({on(1)})"]
+
+
+def test_truncated_files_cost_no_night(site):
+    before = site.whole(0)
+    for pattern in (f"evidence/date={on(1)}/part=panel/*.parquet", "runs/*.parquet"):
+        (file,) = site.folder.glob(f"warehouse/{pattern}")
+        file.write_bytes(file.read_bytes()[:50])
+    site.configure(window_days=1)
+    site.log(2, "ba")
+    site.run(2)
+    assert sorted(site.heard()) == [
+        "Files of the warehouse were damaged",
+        f"MAP fell 50.0% overall ({on(2)})",
+    ]
+    assert site.whole(2)["baseline_date"] == on(1)  # Its logs are still there, so it was rebuilt.
+    assert site.whole(0)["map"] == before["map"]
+
+
+def test_a_garbled_file_is_found_when_the_night_fails_on_it(site):
+    (file,) = site.folder.glob(f"warehouse/evidence/date={on(1)}/part=queries/*.parquet")
+    file.write_bytes(bytes(file.stat().st_size))
+    site.configure(late_days=0)
+    site.log(2)
+    site.run(2)
+    assert f"with rows of {on(1)}" in site.web.messages[0]["message"]
+    assert site.heard() == ["Files of the warehouse were damaged"]
+    site.run(1)
+    assert site.heard() == [f"The warehouse can be read ({on(2)})"]

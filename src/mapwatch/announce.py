@@ -4,18 +4,20 @@ import datetime as dt
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import pyarrow as pa
 
 from mapwatch.alerts import wording
-from mapwatch.alerts.incidents import acceptances, data_alerts, gap_acceptances
+from mapwatch.alerts.incidents import acceptances, data_alerts, gap_acceptances, lasting_alert
 from mapwatch.alerts.log import Alert, AlertLog
 from mapwatch.alerts.paging import Audience, enter
 from mapwatch.config import Config
 from mapwatch.dates import yesterday
 from mapwatch.errors import BusyError, ConfigError, MapwatchError, public_cause
 from mapwatch.warehouse import tables
+from mapwatch.warehouse.damage import Damage
 from mapwatch.warehouse.delta import Warehouse
 from mapwatch.warehouse.sql import between
 
@@ -39,6 +41,14 @@ class Announcer:
         for alert in alerts:
             alert.run_id = alert.run_id or uuid.uuid4().hex
             enter(self.log, alert, Audience(self.can_send, may_page))
+
+    def note_damage(self, damage: Sequence[Damage], date: dt.date) -> list[str]:
+        """Open or end the incident of damaged files, on the newest date. Returns a warning."""
+        date = max([date, *(alert.date for alert in self.log.find(topic="damage"))])
+        words = wording.damaged([(each.file, each.dates) for each in damage]) if damage else None
+        if alert := lasting_alert(self.log, date, "damage", words):
+            self.enter([replace(alert, delivery="pending") if damage else alert])
+        return [f"{words[0]}. {words[1]}"] if words else []
 
     def store(self) -> None:
         if self.log.changed or not self._is_stored:
@@ -85,20 +95,31 @@ def is_current(config: Config, dates: Sequence[dt.date]) -> bool:
     return len(dates) == 1 or dates[-1] >= yesterday(config.timezone)
 
 
-def tell_unrecorded(config: Config, dates: Sequence[dt.date], fault: Exception, send: bool) -> None:
-    """Say that a run failed where the warehouse could take no record of it.
+@dataclass
+class LastResort:
+    """Tells of a failure within it that the warehouse could take no record of."""
 
-    A rival may well be publishing the same date. If not, the next night finds the date missed.
-    """
-    if isinstance(fault, BusyError):
-        return
-    _export_metrics(config, None, None, has_passed=False)
-    with suppress(MapwatchError):  # The fault may be a wrong destination.
-        if send and is_current(config, dates) and (destinations := _open_destinations(config)):
+    config: Config
+    dates: Sequence[dt.date]
+    send: bool
+    is_needed: bool = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, fault: BaseException | None, traceback: object) -> None:
+        # A rival may well be publishing the same date. If not, the next night finds it missed.
+        if self.is_needed and isinstance(fault, Exception) and not isinstance(fault, BusyError):
+            _export_metrics(self.config, None, None, has_passed=False)
+            if self.send and is_current(self.config, self.dates):
+                with suppress(MapwatchError):  # The fault may be a wrong destination.
+                    self._send(wording.unrecorded(self.dates, public_cause(fault)))
+
+    def _send(self, words: wording.Words) -> None:
+        if destinations := _open_destinations(self.config):
             from mapwatch.alerts.delivery import deliver
 
-            words = wording.unrecorded(dates, public_cause(fault))
-            deliver(data_alerts(AlertLog(), dates[:1], words), destinations, config.site)
+            deliver(data_alerts(AlertLog(), self.dates[:1], words), destinations, self.config.site)
 
 
 def _open_destinations(config: Config) -> list["Destination"]:

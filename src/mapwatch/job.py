@@ -24,6 +24,7 @@ from mapwatch.origin import require_owner
 from mapwatch.publish import Attempt, Recorder, publish
 from mapwatch.spark.errors import damaged_file
 from mapwatch.spark.pieces import SparkPieces
+from mapwatch.warehouse.damage import Damage
 from mapwatch.warehouse.delta import Warehouse
 
 # A commit costs more than a small day's work, so a backfill commits several days at once.
@@ -34,6 +35,7 @@ _CUT_SHORT = "The run was killed after it had begun to write."
 
 class Job:
     _sources: Sources
+    may_write = False  # Until the warehouse is known to be this configuration's.
 
     def __init__(
         self,
@@ -55,12 +57,12 @@ class Job:
         self._attempts: list[Attempt] = []
         self._notes: list[str] = []
 
-    def require_owner(self) -> None:
+    def run(self, *, resume: bool, take_over: bool) -> list[Attempt]:
         published = self._ledger.published
-        if last := max(published.values(), key=lambda run: run.finished_at, default=None):
+        last = max(published.values(), key=lambda run: run.finished_at, default=None)
+        if last and not take_over:
             require_owner(self._recorder.settings, last.recorded, self._dates, published)
-
-    def run(self, *, resume: bool) -> list[Attempt]:
+        self.may_write = True
         is_done = partial(reruns.is_done, self._ledger, self._config)
         if not (pending := [*dropwhile(is_done, self._dates)] if resume else self._dates):
             return []
@@ -78,10 +80,12 @@ class Job:
             self._redo(pending, lambda d: not is_done(d)) if has_later_work else self._run(pending)
         )
 
-    def account(self, *, has_passed: bool) -> list[str]:
+    def account(self, damage: Sequence[Damage], *, has_passed: bool) -> list[str]:
         """Record what earlier runs could not, and send alerts and metrics. Returns warnings."""
         self._note_killed_runs()
         self._note_missed_nights()
+        newest = max([*self._ledger.dates, min(self._dates[-1], yesterday(self._config.timezone))])
+        self._notes += self._announcer.note_damage(damage, newest)
         self._recorder.write(self._attempts)
         self._announcer.store()
         announced = self._announcer.send() + self._announcer.export_metrics(has_passed=has_passed)

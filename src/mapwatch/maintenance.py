@@ -7,7 +7,7 @@ from pyspark.sql import SparkSession
 
 from mapwatch.announce import Announcer
 from mapwatch.config import Config, load_config
-from mapwatch.dates import Progress
+from mapwatch.dates import Progress, yesterday
 from mapwatch.errors import ConfigError
 from mapwatch.history import pinned_days
 from mapwatch.warehouse import tables
@@ -24,19 +24,25 @@ def maintain(
     keep_days: int | None = None,
     *,
     progress: Progress = lambda date, stage: None,
-) -> None:
+) -> list[str]:
     """Compact and vacuum every table. Nothing published is deleted unless `keep_days` is given.
 
-    Then the bulky tables keep that many days up to the newest published one.
+    Then the bulky tables keep that many days up to the newest published one. Returns warnings.
     """
     config = load_config(config)
     needed = max(config.window_days, config.alerts.lookback_days + FILL_DAYS) + config.late_days
     if keep_days is not None and keep_days < needed:
         raise ConfigError(f"--keep-days must be at least {needed}: the next nights read that far.")
-    warehouse = Warehouse(spark, config.warehouse)
+    warehouse, warnings = Warehouse(spark, config.warehouse), []
     with warehouse.locked():
-        announcer = Announcer(warehouse, config, send=False)
-        if (newest := warehouse.newest_date()) is None:
+        damage = warehouse.set_aside_damaged(thorough=True, since=dt.date.max)
+        announcer = Announcer(warehouse, config, send=bool(damage))
+        newest = warehouse.newest_date()
+        if damage:
+            warnings += announcer.note_damage(damage, newest or yesterday(config.timezone))
+            announcer.store()
+            warnings += announcer.send()
+        if newest is None:
             raise ConfigError("The warehouse has no published date. Check 'warehouse'.")
         for table in tables.TABLES:
             progress(None, f"maintaining {table.name}")
@@ -46,3 +52,4 @@ def maintain(
                 old += f" AND NOT {pinned_days(announcer.log)}"
             # Evidence is left in its pieces, which are read a few at a time.
             warehouse.tidy(table, old, compact=table is not tables.EVIDENCE)
+    return warnings

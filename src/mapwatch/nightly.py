@@ -8,16 +8,18 @@ from contextlib import suppress
 from pyspark.sql import SparkSession
 
 from mapwatch.alerts.log import Alert
-from mapwatch.announce import Announcer, tell_unrecorded
+from mapwatch.announce import Announcer, LastResort
 from mapwatch.config import Config, load_config
 from mapwatch.dates import Progress, as_date, dates_to_run
-from mapwatch.errors import QualityError
+from mapwatch.errors import ConfigError, InputError, MapwatchError, QualityError
+from mapwatch.history import BASELINE_DAYS
 from mapwatch.job import Job
 from mapwatch.publish import Attempt
 from mapwatch.quality.checks import load_checks
 from mapwatch.spark.session import borrowed
+from mapwatch.warehouse.damage import Damage
 from mapwatch.warehouse.delta import Warehouse
-from mapwatch.warehouse.tables import TABLES
+from mapwatch.warehouse.tables import EVIDENCE, TABLES
 
 
 class Blocked(QualityError):
@@ -49,34 +51,37 @@ def run(
     or, once the other dates are published, `Blocked`.
     """
     config = load_config(config)
-    dates, is_told = dates_to_run(config.timezone, date, to), False
-    try:
+    dates = dates_to_run(config.timezone, date, to)
+    with LastResort(config, dates, send) as last_resort:
         load_checks(config.quality)  # A faulty suite is found before anything is read or written.
         warehouse = Warehouse(spark, config.warehouse)
+
+        def night(damage: list[Damage], *, may_retry: bool) -> list[Attempt]:
+            job = None
+            try:
+                job = Job(spark, config, dates, warehouse, progress, send=send, force=force)
+                attempts = job.run(resume=resume, take_over=take_over)
+            except Exception as fault:
+                if may_retry and (found := _damage_behind(fault, warehouse, config, dates)):
+                    return night(damage + found, may_retry=False)
+                with suppress(Exception):  # The fault says more than a failure to tell of it would.
+                    if job and job.may_write:
+                        job.account(damage, has_passed=False)
+                        last_resort.is_needed = False
+                raise
+            notes = job.account(damage, has_passed=_all_published(attempts))
+            last_resort.is_needed = False
+            for attempt in attempts[-1:]:
+                attempt.warnings += notes
+            return attempts
+
         with borrowed(spark, config.log_timezone or config.timezone), warehouse.locked():
             progress(None, "opening the sources")
-            job = Job(spark, config, dates, warehouse, progress, send=send, force=force)
-            if not take_over:
-                job.require_owner()
-            try:
-                attempts = job.run(resume=resume)
-            except Exception:
-                with suppress(Exception):  # The fault says more than a failure to tell of it would.
-                    job.account(has_passed=False)
-                    is_told = True
-                raise
-            has_passed = _all_published(attempts)
-            notes = job.account(has_passed=has_passed)
-            is_told = True
-            if attempts:
-                attempts[-1].warnings += notes
-                if config.catalog:
-                    warehouse.register(config.catalog, TABLES)
-    except Exception as fault:
-        if not is_told:
-            tell_unrecorded(config, dates, fault, send)
-        raise
-    if not has_passed:
+            warehouse.require_shared()
+            attempts = night(warehouse.set_aside_damaged(), may_retry=True)
+            if attempts and config.catalog:
+                warehouse.register(config.catalog, TABLES)
+    if not _all_published(attempts):
         raise Blocked(attempts)
     return attempts
 
@@ -103,6 +108,18 @@ def accept(
 
 def _all_published(attempts: Sequence[Attempt]) -> bool:
     return all(attempt.status == "published" for attempt in attempts)
+
+
+def _damage_behind(
+    fault: Exception, warehouse: Warehouse, config: Config, dates: Sequence[dt.date]
+) -> list[Damage]:
+    """Read the warehouse's recent files through, unless the fault is plainly the user's."""
+    if isinstance(fault, ConfigError | InputError) and f"/{EVIDENCE.name}/" not in str(fault):
+        return []
+    since = dates[0] - dt.timedelta(days=max(BASELINE_DAYS, config.window_days) + config.late_days)
+    with suppress(MapwatchError):
+        return warehouse.set_aside_damaged(thorough=True, since=since)
+    return []
 
 
 def _why(attempt: Attempt) -> str:

@@ -11,6 +11,7 @@ from mapwatch.analysis.day import LISTS, Day, most_shown
 from mapwatch.analysis.explain import explain
 from mapwatch.arrays import items, values, whole
 from mapwatch.config import Config, load_config
+from mapwatch.sources.grade_scale import Scale
 from mapwatch.warehouse.local import Reader
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ class Published:
             topics=topics,
             grades=grades,
             grade_words=self._config.qrels.grades if self._config.qrels else {},
+            scale=Scale.of(self._config),
             complete=complete,
         )
 

@@ -145,3 +145,9 @@ def test_a_suspect_day_is_no_baseline(site):
     assert site.night.results.whole.change_high < -0.01
     site.run(3, mobile=7, desktop=7, queries=80)
     assert site.baselines == {"last_good": 1, "previous": 2}
+
+
+def test_a_bad_day_whose_alert_was_lost_is_no_baseline(site):
+    site.run(1, mobile=100)
+    site.log.remove(site.log.on(on(1), "regression"))
+    assert site.run(2, mobile=100) == ("opened", "pending")

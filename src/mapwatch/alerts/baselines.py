@@ -31,7 +31,11 @@ def choose_baselines(
         # The night before shows whether something further has gone wrong.
         roles = {"last_good": pinned[0], "previous": earlier[-1]}
     else:
-        good = log.good_days(sizes, date) or earlier[-1:]
+        # The log may have lost rows with a damaged file, and the verdicts then stand in for them.
+        unlogged = {day for day in tests if tests[day].verdict == "worse"} - {
+            alert.date for alert in log.find("regression")
+        }
+        good = log.good_days(sizes.keys() - unlogged, date) or earlier[-1:]
         recent = [day for day in good if (good[-1] - day).days <= lookback]
         full = [day for day in recent if sizes[day] >= THIN * size] or recent
         # Only a site that has had no verdict for so long falls back on a day without one.

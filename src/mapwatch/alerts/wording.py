@@ -11,7 +11,7 @@ from mapwatch.errors import printable, quoted
 from mapwatch.sources.text import UNKNOWN
 
 Words = tuple[str, str]
-_LISTED = 5
+_LISTED, _LISTED_FILES = 5, 10
 
 
 def regression(
@@ -102,6 +102,18 @@ def unrecorded(dates: Sequence[dt.date], cause: str) -> Words:
 def missed(dates: Sequence[dt.date]) -> Words:
     cause = "The job was not started, or was killed before it could write anything."
     return f"No run is recorded for {_span(dates)}", f"{cause}\n\n{_to_fill(dates)}"
+
+
+def damaged(files: Sequence[tuple[str, Sequence[dt.date]]]) -> Words:
+    """Each file of the warehouse, with the dates that it held."""
+    lines = ["They were taken out of their tables, and are kept in the folder _damaged:"]
+    lines += [
+        f"- {printable(file)}" + (f", with rows of {_span(dates)}" if dates else "")
+        for file, dates in files[:_LISTED_FILES]
+    ]
+    lines += [f"- and {len(files) - _LISTED_FILES:,} more"] * (len(files) > _LISTED_FILES)
+    lines += ["", "To get their rows back, run those dates again."]
+    return "Files of the warehouse were damaged", "\n".join(lines)
 
 
 def uncompared(

@@ -100,7 +100,7 @@ def _run(
     **flags: bool,
 ) -> list["Attempt"]:
     from mapwatch import nightly
-    from mapwatch.announce import tell_unrecorded
+    from mapwatch.announce import LastResort
     from mapwatch.cli.summary import print_summary
     from mapwatch.config import load_config
     from mapwatch.dates import dates_to_run
@@ -108,11 +108,8 @@ def _run(
     config, blocked = load_config(conf), None
     dates = dates_to_run(config.timezone, date, to)
     with ExitStack() as running:
-        try:
+        with LastResort(config, dates, flags.get("send", True)):
             spark = running.enter_context(spark_for(config, stages, verbose, FOR_A_NIGHT))
-        except Exception as fault:
-            tell_unrecorded(config, dates, fault, flags.get("send", True))
-            raise
         try:
             attempts = nightly.run(spark, config, dates[0], dates[-1], progress=stages, **flags)
         except nightly.Blocked as error:

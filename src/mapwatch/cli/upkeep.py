@@ -1,5 +1,6 @@
 """The commands for whoever operates the job: `maintain`, `package` and `jars`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +26,9 @@ def maintain(
 
         config = load_config(conf)
         with spark_for(config, stages, verbose) as spark:
-            maintenance.maintain(spark, config, keep_days, progress=stages)
+            warnings = maintenance.maintain(spark, config, keep_days, progress=stages)
+        for warning in warnings:
+            print(f"mapwatch: {warning}", file=sys.stderr)
 
 
 def package(

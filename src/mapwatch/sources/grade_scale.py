@@ -64,8 +64,8 @@ class Scale:
 UNSET = Scale()
 
 
-def doubt(grades: Floats, *, has_zero: bool = False) -> str | None:
-    """Why 1 may not be the lowest relevant grade. `has_zero` says that the scale starts at 0."""
+def doubt(grades: Floats, named: Collection[float | None] = ()) -> str | None:
+    """Why 1 may not be the lowest relevant grade. `named` are the grades that have words."""
     levels, counts = np.unique(grades, return_counts=True)
     if not len(levels) or (top := levels[-1]) <= 0:
         return None
@@ -77,10 +77,11 @@ def doubt(grades: Floats, *, has_zero: bool = False) -> str | None:
         return "none reaches 1" if top < 1 else "only a perfect 1 counts as relevant"
     if len(positive) == 1 or top <= 2:  # A list of relevant pairs needs no grade for the rest.
         return None
-    if top <= 3 and len(grades) < _SMALL_SHEET:  # So few on a scale from 0 may well have no 0.
+    # So few on a scale from 0 may well have no 0.
+    if top <= 3 and len(grades) < _SMALL_SHEET and not named:
         return None
     # A negative grade is often a mark for "cannot tell", so it shows no more than a stray zero.
-    if not has_zero and counts[(levels >= 0) & (levels < 1)].sum() < _STRAY_SHARE * len(grades):
+    if 0 not in named and counts[(levels >= 0) & (levels < 1)].sum() < _STRAY_SHARE * len(grades):
         return f"{counts[levels >= 1].sum():,} of {len(grades):,} count as relevant"
     if top > _USUAL_TOP and not is_gains:
         return f"even 1 out of {top:g} counts as relevant"

@@ -53,7 +53,7 @@ class ScaleGuard:
         # A scale that is given, and is no conflict, leaves only fractions in doubt.
         if scale.is_min_grade_given or (scale.ends and grades.max(initial=0) > 1):
             return
-        if reason := grade_scale.doubt(grades, has_zero=0 in words.values()):
+        if reason := grade_scale.doubt(grades, words.values()):
             raise InputError(
                 f"qrels: the grades in {where} {grade_scale.span(grades)}, and under the default "
                 f"min_grade of 1, {reason}. Add the lowest relevant grade at the top level of the "
