@@ -11,7 +11,6 @@ no pass is made only for the quality gate.
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -39,9 +38,10 @@ from mapwatch.shards import (
     tally_table,
     text_keys,
 )
-from mapwatch.sources import bots
+from mapwatch.sources import bots, floods, offsets
 from mapwatch.sources.day import Day
-from mapwatch.sources.join import NO_CLICKS, join_searches
+from mapwatch.sources.habits import sum_habits
+from mapwatch.sources.join import NO_CLICKS, join_searches, reject_orphans
 from mapwatch.sources.qrels import NO_GRADES
 from mapwatch.sources.rejects import Rejects
 from mapwatch.sources.reused_ids import split_reused_ids
@@ -62,14 +62,20 @@ def file_impressions(rows: pa.Table, day: Day, config: Config, shards: int) -> I
     visits = bots.visits(pages, day)
     yield from scatter("visits", visits, values(visits["user"]) % KEY_SPACE, shards)
     yield from scatter("pages", pages.drop_columns("key"), values(pages["key"]), shards)
+    if sample := offsets.sample_later_pages(pages):
+        yield _to_all("later_pages", sample)
     yield from _accounts(tally, rejects)
 
 
 def file_clicks(rows: pa.Table, day: Day, source: Clicks, shards: int) -> Iterator[Piece]:
     rejects = Rejects()
-    events, tally = clean_clicks(rows, day, source.meanings, rejects, is_dated=source.is_dated)
+    events, faults, tally = clean_clicks(
+        rows, day, source.meanings, rejects, is_dated=source.is_dated
+    )
+    events, cut = floods.cut_floods(events, day, rejects)
+    yield from scatter("click_faults", faults, values(faults["key"]), shards)
     yield from scatter("events", events.drop_columns("key"), values(events["key"]), shards)
-    yield from _accounts(tally, rejects)
+    yield from _accounts(tally + cut, rejects)
 
 
 def file_grades(grades: pa.Table) -> list[Piece]:
@@ -78,29 +84,39 @@ def file_grades(grades: pa.Table) -> list[Piece]:
 
 
 def join(shard: Shard, day: Day, config: Config, shards: int) -> Iterator[Piece]:
-    most = config.impressions.max_searches_per_user
-    if (visits := shard.table("visits")) and (found := bots.find_bots(visits, most)):
-        yield pack("bots", found, 0, KEY_SPACE - 1)
-        yield _tally({"bots.users": len(found)})
-    pages, events = shard.table("pages"), shard.table("events") or NO_CLICKS
+    if (visits := shard.table("visits")) and (busy := bots.find_busy(visits, config.impressions)):
+        yield _to_all("busy", busy)
     rejects = Rejects(shard.tables("rejects"))
-    if pages is None:
-        strays = np.flatnonzero(day.holds(values(events["timestamp"])))
-        rejects.add("clicks", "no_such_search", events, strays)
-        yield from _accounts({"clicks.rejected.no_such_search": len(strays)}, rejects, shard)
+    events, tally = floods.cut_floods(shard.table("events") or NO_CLICKS, day, rejects)
+    if faults := shard.table("click_faults"):
+        tally += floods.count_flooded(faults)
+    if pages := shard.table("pages"):
+        pages, too_deep = offsets.apply_offsets(pages, shard.tables("later_pages"), day, rejects)
+        tally += too_deep
+    if not pages:
+        tally += reject_orphans(events, day.holds(values(events["timestamp"])), rejects)
+        yield from _accounts(tally, rejects, shard)
         return
     if config.impressions.format == "ubi":
         pages, events = split_reused_ids(pages, events)
-    joined, tally = join_searches(pages, events, day, rejects)
-    yield from scatter("joined", joined, text_keys(joined["query"]), shards)
-    yield from _accounts(tally, rejects, shard)
+    joined, counts = join_searches(pages, events, day, rejects)
+    if joined:
+        keys = text_keys(joined["query"])
+        yield _to_all("habits", sum_habits(joined, keys))
+        yield from scatter("joined", joined, keys, shards)
+    yield from _accounts(tally + counts, rejects, shard)
 
 
 def summarize(shard: Shard, day: Day, has_click_log: bool) -> Iterator[Piece]:
     rejects = Rejects(shard.tables("rejects"))
     tally: Counter[str] = Counter()
-    if joined := shard.table("joined"):
-        joined, tally = bots.drop_bots(joined, shard.table("bots"), rejects)
+    joined = shard.table("joined")
+    if habits := shard.table("habits"):
+        verdicts = bots.reach_verdicts(shard.table("busy"), habits)
+        if joined:
+            joined, tally = bots.drop_bots(joined, verdicts, rejects)
+        if shard.low == 0:  # Every shard reaches the same verdicts.
+            tally += verdicts.counts
     if joined:
         searches, resolved = resolve_searches(joined, rejects, has_click_log=has_click_log)
         profile = count_day(joined, searches, day, has_click_log=has_click_log)
@@ -171,6 +187,10 @@ def busiest(piece: Piece, most: int) -> list[str]:
         table = table.sort_by([("searches", "descending")])
     examples: list[str] = pc.unique(table["query"])[:most].to_pylist()
     return examples
+
+
+def _to_all(part: str, table: pa.Table) -> Piece:
+    return pack(part, table, 0, KEY_SPACE - 1, small=True)
 
 
 def _accounts(

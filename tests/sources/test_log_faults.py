@@ -118,6 +118,7 @@ def test_files_with_their_columns_in_another_order_are_not_misread(spark, tmp_pa
         ("i.csv", HEADER.replace(",", ";"), ['{sep: ";"}']),
         ("i.csv", "Searches in March,,,\n" + HEADER, ["header must be the first line"]),
         ("i.csv", f'{HEADER}s1,{NOON},q,"a,b|c"\n', ["impressions.list_separator"]),
+        ("i.csv", f"s1,{NOON},ann@example.com,a\n", ["'[email]'"]),
         ("i.csv", "", ["no data at", "impressions.path"]),
         ("i.log", HEADER, ["'i.log'", "impressions.format"]),
         ("i.json", json.dumps(GOOD[:2], indent=2), ["one object on each line"]),

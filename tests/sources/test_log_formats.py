@@ -280,3 +280,9 @@ def test_ids_that_are_bytes_and_no_text_become_hex(spark, tmp_path):
     write(tmp_path / "c.parquet", [click(b"\xfe", b"\xff\x01")])
     searches, _ = read(spark, configure(tmp_path, "i.parquet", "c.parquet"))
     assert searches == [("boots", "unknown", "1:plain 2:ff01*")]
+
+
+def test_a_separator_that_first_appears_late(spark, tmp_path):
+    rows = [page(f"s{number}", "q", ["a"]) for number in range(1500)]
+    log = write(tmp_path / "i.csv", [*rows, page("last", "z", ["a", "b"])])
+    assert read(spark, configure(tmp_path, log))[0][-1] == ("z", "unknown", "1:a 2:b")

@@ -23,6 +23,8 @@ def print_preview(preview: Preview, config: Config) -> None:
         lines += ["", f"{log}: {preview.locations[log]}"]
         lines += [f"  columns: {', '.join(names) or 'no files for this date'}"]
         lines += _accounts(preview, counts, log)
+        if log == "impressions" and counts["shared_ids"]:
+            lines += [f"  user ids taken to be shared by many people: {counts['shared_ids']:,}"]
     if config.qrels:
         lines += ["", "qrels:", *_accounts(preview, counts, "qrels")]
         lines += _overlap(counts) if counts["labels.rows"] else ()

@@ -11,11 +11,22 @@ from pydantic import (
     model_validator,
 )
 
-from mapwatch.config.values import Count, Name, Pattern, Section, Text, dated, not_a_flag
+from mapwatch.config.values import (
+    Count,
+    Name,
+    Pattern,
+    Section,
+    Text,
+    dated,
+    not_a_flag,
+    one_or_several,
+)
 
 Format = Literal["parquet", "delta", "csv", "tsv", "json", "ubi"]
 Action = Literal["click", "favorite", "add_to_cart", "purchase", "dislike", "ignore"]
+Names = Annotated[tuple[Name, ...], BeforeValidator(one_or_several)]
 
+MAX_UNPACK_RATIO = 100
 _UBI_NOT_FEEDBACK = (
     *("impression", "search", "on_search", "view", "view_search_results", "watch", "page_exit"),
     *("hover", "product_hover", "product_sort", "brand_filter", "type_filter", "global_click"),
@@ -57,7 +68,11 @@ class Source(Section):
         return self.path and dated(self.path, date)
 
 
-class Impressions(Source):
+class LogSource(Source):
+    max_unpack_ratio: Count = MAX_UNPACK_RATIO
+
+
+class Impressions(LogSource):
     NAME = "impressions"
     REQUIRED = ("search_id", "timestamp", "query")
     OPTIONAL = (
@@ -69,9 +84,11 @@ class Impressions(Source):
     list_separator: Name | None = None
     devices: dict[Text, Name] = Field(default={})
     max_searches_per_user: Count = 1000
+    shared_user_ids: Names | None = Field(default=None, repr=False)
+    client_agents: Names | None = None
 
 
-class Clicks(Source):
+class Clicks(LogSource):
     NAME = "clicks"
     REQUIRED = ("search_id", "doc_id", "timestamp")
     OPTIONAL = ("dwell_seconds", "action")

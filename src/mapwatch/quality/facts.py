@@ -20,6 +20,8 @@ from mapwatch.sources.text import ALL
 MAX_CATEGORY_VALUES = 1000
 # Fewer faulty rows than this are ordinary dirt, even when they are most of a tiny log.
 FEW = 10
+# With more searches than this, a day on which no click finds its result has a faulty log.
+_BUSY = 100
 _ORPHANS = ("no_such_search", "document_not_shown")
 
 NO_CATEGORIES = pa.table({"column": pa.array([], pa.string())})
@@ -69,8 +71,16 @@ def input_facts(
     # Browsing without a query is real traffic and no fault of the log.
     del impressions["empty_query"], clicks["search_set_aside"]
     del impressions["bot"], clicks["bot"]  # Nor is a bot's visit.
+    # Nor is a flood on one search id, unless the whole log seems to be filed under a few ids.
+    flooded = under(counts, "flooded.") + Counter(clicks_past_limit=clicks["clicks_past_limit"])
+    flood_share = _share(flooded.total(), counts["clicks.read"])
+    if not counts["clicks.used"] and counts["searches"] > _BUSY:
+        flooded.clear()
+    clicks -= flooded
+    click_rows = counts["clicks.read"] - flooded.total()
     orphans = Counter({reason: clicks.pop(reason, 0) for reason in _ORPHANS})
-    matched = counts["clicks.used"] + counts["clicks.rejected.search_set_aside"]
+    matched = counts["clicks.used"] - flooded["used"] + counts["clicks.rejected.search_set_aside"]
+    searches = counts["bots.searches"] + counts["searches"]
     unknown = clicks.pop("unknown_action", 0)
     widest = Counter(categories["column"].to_pylist()).most_common(1) or [("device", 0)]
     undated = {
@@ -82,18 +92,22 @@ def input_facts(
         "searches": counts["searches"],
         "impression_rows": counts["impressions.read"],
         "click_rows": counts["clicks.read"],
-        "bot_share": _share(counts["bots.searches"], counts["bots.searches"] + counts["searches"]),
+        "bot_share": _share(counts["bots.searches"], searches),
+        "crawler_share": _share(counts["bots.searches_by_agent"], searches),
+        "doubtful_user_share": _share(counts["bots.doubtful.user"], searches),
+        "doubtful_agent_share": _share(counts["bots.doubtful.agent"], searches),
+        "flood_share": flood_share,
         "every_rejection": every_rejection,
         "rejected_impression_share": _share(impressions.total(), counts["impressions.read"]),
         "rejected_impressions": listed(impressions),
         "early_position_share": impressions["position_before_first"] / max(counts["searches"], 1),
         "undated_share": sure_if(*max(undated.values())),
         "undated_log": max(undated, key=undated.__getitem__),
-        "rejected_click_share": _share(clicks.total(), counts["clicks.read"]),
+        "rejected_click_share": _share(clicks.total(), click_rows),
         "rejected_clicks": listed(clicks),
         "orphan_share": _share(orphans.total(), orphans.total() + matched),
         "orphans": listed(+orphans),
-        "unknown_action_share": _share(unknown, counts["clicks.read"] - counts["clicks.ignored"]),
+        "unknown_action_share": _share(unknown, click_rows - counts["clicks.ignored"]),
         "unknown_actions": quoted(
             name for name, _ in under(counts, "unknown_action.").most_common(5)
         ),

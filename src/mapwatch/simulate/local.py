@@ -128,9 +128,15 @@ class LocalJob:
         if "doc_ids" in columns:
             lists = columns["doc_ids"]
             columns |= {"doc_ids": pack_ids(lists), "length": pc.list_value_length(lists)}
-        if "user_id" in columns:
-            users = clean_ids(columns.pop("user_id"))
-            columns["user"] = np.where(pc.equal(users, ""), 0, text_keys(users) + 1)
+        shared = pa.array(["", *(self.config.impressions.shared_user_ids or ())])
+        ids = [
+            clean_ids(columns.pop(name)) for name in ("user_id", "session_id") if name in columns
+        ]
+        hashes = [np.where(pc.is_in(text, shared), 0, text_keys(text) + 1) for text in ids]
+        if hashes:
+            columns["user"] = np.where(hashes[0] > 0, hashes[0], hashes[-1])
+        if len(hashes) > 1:
+            columns["session"] = hashes[1]
         for index, name in enumerate(self.config.categories):
             if name in columns:
                 columns[f"category_{index}"] = columns.pop(name)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import reduce
 
@@ -11,13 +11,17 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from mapwatch.config import Config
-from mapwatch.config.sources import Impressions, Source
+from mapwatch.config.sources import Clicks, Impressions, LogSource, Source
 from mapwatch.errors import InputError, quoted
 from mapwatch.sources.files import Opened, open_location
-from mapwatch.sources.text import NO_VALUE, UNDECODABLE
-from mapwatch.sources.text_files import MALFORMED, SAMPLE_ROWS, column_at
+from mapwatch.sources.masks import mask_as_written
+from mapwatch.sources.rows import MAX_RANK
+from mapwatch.sources.text import MAX_ID_LENGTH, NO_VALUE, UNDECODABLE
+from mapwatch.sources.text_files import LONGEST_SAMPLE, MALFORMED, SAMPLE_ROWS, column_at
+from mapwatch.spark.errors import refusals
 
 _TIME = "_parsed_time"
+_ANY_SEPARATOR = r"\s*[|,;]\s*|\s+"
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Fields:
 
     opened: Opened
     paths: dict[str, tuple[str, ...]]
+    # The columns that it should have and has not, each with the message that says so.
+    lacking: dict[str, str] = field(default_factory=dict)
 
     def __contains__(self, name: str) -> bool:
         return name in self.paths
@@ -69,6 +75,12 @@ class Fields:
             else _as_text(self.raw(name), kind)
         )
 
+    def short_text(self, name: str) -> Column:
+        """A text that is past every limit gives way to one just past them, before it travels."""
+        text = self.text(name)
+        is_huge = F.octet_length(text) > 4 * MAX_ID_LENGTH
+        return F.when(is_huge, "x" * (MAX_ID_LENGTH + 1)).otherwise(text)
+
     def number(self, name: str) -> Column:
         """Null where there is no value, and NaN where there is one that is not a number."""
         if isinstance(self.type(name), T.NumericType | T.BooleanType):
@@ -111,15 +123,18 @@ class Fields:
         plain = F.btrim(text, F.lit("{}"))  # PostgreSQL writes {a,b}.
         separator = separator or self._separator_in(plain, ~is_json)
         # Java splits at one escaped mark without compiling a pattern for each row.
-        pattern = r"\s+" if separator == " " else re.sub(r"([^a-zA-Z0-9])", r"\\\1", separator)
+        escaped = re.sub(r"([^a-zA-Z0-9])", r"\\\1", separator)
+        pattern = {"": _ANY_SEPARATOR, " ": r"\s+"}.get(separator, escaped)
         return (
             F.when(text.isNull() | text.isin("", "null", "NULL", "\\N"), empty)
             .when(is_json, F.from_json(text, "array<string>"))
-            .otherwise(F.split(plain, pattern))
+            .otherwise(F.split(plain, pattern, MAX_RANK + 1))
         )
 
     def _separator_in(self, lists: Column, condition: Column) -> str:
-        rows = self.frame.select(F.when(condition & self.malformed.isNull(), lists), "*")
+        """Empty if the first rows have no two ids to separate."""
+        start = F.left(lists, F.lit(LONGEST_SAMPLE))
+        rows = self.frame.select(F.when(condition & self.malformed.isNull(), start))
         sample = [row[0] or "" for row in rows.take(SAMPLE_ROWS)]
         found = [mark for mark in "|,;" if any(mark in text for text in sample)]
         if len(found) > 1:
@@ -127,13 +142,13 @@ class Fields:
                 f"{self.opened.where}: the ids in doc_ids could be separated by any of "
                 f"{quoted(found)}. Set impressions.list_separator."
             )
-        return found[0] if found else " "
+        return found[0] if found else " " * any(" " in text for text in sample)
 
 
 def open_fields(
-    spark: SparkSession, config: Config, source: Source, path: str | None
+    spark: SparkSession, config: Config, source: LogSource, path: str | None
 ) -> Fields | None:
-    """Open a location and check its columns. None when it holds no files."""
+    """Open a location and find its columns. None when it holds no files."""
     wanted = config.columns_of(source)
 
     def lacking(schema: T.StructType) -> list[str]:
@@ -144,21 +159,29 @@ def open_fields(
             needed += [*(("doc_id", "position") if by_row else ("doc_ids",)), *config.segments]
         return [name for name in dict.fromkeys(needed) if name not in found]
 
-    opened = open_location(spark, source, path, lambda schema: not lacking(schema))
+    opened = open_location(
+        spark,
+        source,
+        path,
+        lambda schema: not lacking(schema),
+        holds_clicks=isinstance(source, Clicks),
+    )
     if opened is None or opened.frame.columns == [MALFORMED]:  # Or only empty files.
         return None
-    if missing := lacking(opened.frame.schema):
-        raise InputError(_explain(missing[0], source, opened))
-    return Fields(opened, _match(opened.frame.schema, source, wanted))
+    paths = _match(opened.frame.schema, source, wanted)
+    with refusals(f"{source.NAME}: cannot read {opened.where}"):
+        opened.check_columns(set(paths.values()))
+    missing = lacking(opened.frame.schema)
+    return Fields(opened, paths, {name: _explain(name, source, opened) for name in missing})
 
 
 def _paths(kind: T.DataType, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     if isinstance(kind, T.ArrayType):
         yield from _paths(kind.elementType, above)
     elif isinstance(kind, T.StructType):
-        for field in kind:
-            yield (*above, field.name)
-            yield from _paths(field.dataType, (*above, field.name))
+        for member in kind:
+            yield (*above, member.name)
+            yield from _paths(member.dataType, (*above, member.name))
 
 
 def _match(
@@ -184,7 +207,8 @@ def _match(
 
 def _explain(missing: str, source: Source, opened: Opened) -> str:
     theirs = source.columns.get(missing, missing)
-    present = [name for name in opened.frame.columns if name != MALFORMED]
+    # In a file with no header, these are the fields of a row.
+    present = [mask_as_written(name) for name in opened.frame.columns if name != MALFORMED]
     header = "".join(present)
     if UNDECODABLE in header or "\0" in header:
         remedy = f"The file is not UTF-8: save it as that, or set {source.NAME}.options.encoding."

@@ -1,7 +1,7 @@
 """Open one location of a source, whatever its format, as a frame of the user's own columns."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import PurePosixPath
@@ -13,13 +13,16 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from mapwatch.config.sources import Source
+from mapwatch.config.sources import LogSource, Source
 from mapwatch.errors import InputError
+from mapwatch.sources.packed_files import PackedFiles
 from mapwatch.sources.text_files import read_csv, read_json
+from mapwatch.sources.unpacked import CODECS, MAX_ROW_BYTES
 from mapwatch.spark.errors import refusals, shown, unescaped
 from mapwatch.spark.session import NANOS_AS_NUMBERS, setting
 
-_COMPRESSED = {".gz", ".gzip", ".bz2", ".zst", ".deflate", ".lz4", ".snappy"}
+_COMPRESSED = {*CODECS, ".lz4", ".snappy"}
+_USUAL_RATIO = 6
 _FORMATS = {
     ".parquet": "parquet",
     ".pq": "parquet",
@@ -41,13 +44,17 @@ class Opened:
     run_on_lines: Column | None = None
     # For Parquet, whose nanosecond times reach us as plain numbers, zone or no zone.
     has_zoneless_nanos: Callable[[], bool] = lambda: False
+    # For Parquet, of which only the columns that are read count against the limits.
+    check_columns: Callable[[Collection[tuple[str, ...]]], None] = lambda paths: None
 
 
 def open_location(
     spark: SparkSession,
-    source: Source,
+    source: LogSource,
     path: str | None,
     json_schema: StructType | Callable[[StructType], bool],
+    *,
+    holds_clicks: bool,
 ) -> Opened | None:
     """The table, or the files at `path`; None when there are no files.
 
@@ -67,16 +74,21 @@ def open_location(
         kind = source.format or _format_of(files, source)
         folders = _partition_columns(files)
         options = {"recursiveFileLookup": str(not folders), **source.options}
+        packed = PackedFiles(listing, source, may_repeat=holds_clicks)
         if kind in ("parquet", "delta"):
             reader = spark.read.option("mergeSchema", True).options(**options)
             probe = partial(_has_zoneless_nanos, spark, path)
-            return Opened(reader.format(kind).load(path), where, has_zoneless_nanos=probe)
+            frame = reader.format(kind).load(path)
+            return Opened(frame, where, None, None, probe, packed.check_parquet)
 
-        text_bytes = cache(lambda: _text_bytes(listing))
+        measured, unpacked = packed.check_text(is_json=kind in ("json", "ubi"))
+        text_bytes = cache(lambda: _text_bytes(listing) - _USUAL_RATIO * measured + unpacked)
         if kind in ("json", "ubi"):
             frame = read_json(spark, path, options, source.OPTIONAL, json_schema)
             return Opened(frame, where, text_bytes)
         options.setdefault("sep", options.get("delimiter", "\t" if kind == "tsv" else ","))
+        if measured:  # A quoted field may run over many lines.
+            options.setdefault("maxCharsPerColumn", str(MAX_ROW_BYTES))
         frame, run_on_lines = read_csv(spark, path, options, folders, is_one_file=len(files) == 1)
         return Opened(frame, where, text_bytes, run_on_lines)
 
@@ -150,5 +162,5 @@ def _has_zoneless_nanos(spark: SparkSession, path: str) -> bool:
 
 def _text_bytes(listing: DataFrame) -> int:
     compressed = F.col("path").rlike(f"({'|'.join(map(re.escape, _COMPRESSED))})$")
-    unpacked = F.col("length") * F.when(compressed, 6).otherwise(1)
+    unpacked = F.col("length") * F.when(compressed, _USUAL_RATIO).otherwise(1)
     return int(listing.agg(F.sum(unpacked)).collect()[0][0] or 0)

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from mapwatch.arrays import (
     Bools,
     Ints,
-    count_before,
     distinct,
     encode,
     first_of_each,
@@ -22,9 +21,10 @@ from mapwatch.arrays import (
     whole,
 )
 from mapwatch.sources.day import CLICK_REACH, PAGE_REACH, Day
+from mapwatch.sources.floods import FLOOD, is_past_limit
 from mapwatch.sources.lists import pack_lists, unpack_lists
 from mapwatch.sources.rejects import Rejects
-from mapwatch.sources.rows import MAX_CLICKS_PER_SEARCH, MAX_QUERY_LENGTH, Basis
+from mapwatch.sources.rows import MAX_QUERY_LENGTH, Basis
 from mapwatch.sources.text import UNDECODABLE, category_columns
 
 NO_CLICKS = pa.schema(
@@ -78,7 +78,7 @@ def join_searches(
     used &= ~clashes
 
     number = np.cumsum(is_kept) - 1
-    attributes = ["query", "user", "timestamp", "file", *category_columns(pages)]
+    attributes = ["query", "user", "session", "timestamp", "file", *category_columns(pages)]
     searches = pages.select(attributes).take(lead[is_kept])
     rows = total(search[used], weight[used], len(ids))[is_kept]
     searches = searches.append_column("rows", pa.array(rows.astype(np.int32)))
@@ -86,15 +86,17 @@ def join_searches(
 
     clicked, click_times = lookup(clicks["search_id"], ids), values(clicks["timestamp"])
     in_day, known = day.holds(click_times), np.flatnonzero(clicked >= 0)
-    reject_clicks("no_such_search", np.flatnonzero(in_day & (clicked < 0)))
+    tally.update(reject_orphans(clicks, in_day & (clicked < 0), rejects))
     owner, at = clicked[known], click_times[known]
     latest = reduce_by(np.maximum, search[ours], times[ours], len(ids), -_LONG_AFTER)
     in_reach = (at >= times[lead[owner]] - PAGE_REACH) & (at <= latest[owner] + CLICK_REACH)
     belongs = is_today[owner] & (in_day[known] | in_reach)
     reject_clicks("search_set_aside", known[belongs & ~is_kept[owner]])
     taken = known[belongs & is_kept[owner]]
-    taken, excess = _within_limit(clicks, taken, clicked)
-    reject_clicks("clicks_past_limit", excess)
+    is_past = is_past_limit(clicks, taken, clicked[taken])
+    reject_clicks("clicks_past_limit", taken[is_past])
+    taken = taken[~is_past]
+    taken = taken[np.argsort(clicked[taken], kind="stable")]
     events = {
         f"click_{name}": whole(clicks[name].take(taken))
         for name in ("doc_id", "timestamp", "feedback", "file")
@@ -103,15 +105,12 @@ def join_searches(
     return pa.table(columns | nest(number[clicked[taken]], len(searches), events)), tally
 
 
-def _within_limit(clicks: pa.Table, taken: Ints, search: Ints) -> tuple[Ints, Ints]:
-    """The taken clicks in the order of their searches, and each search's latest past the limit."""
-    if np.bincount(search[taken]).max(initial=0) <= MAX_CLICKS_PER_SEARCH:
-        return taken[np.argsort(search[taken], kind="stable")], taken[:0]
-    order = ("file", "feedback", "doc_id", "timestamp")
-    keys = (encode(clicks[name].take(taken))[0] for name in order)
-    taken = taken[np.lexsort((*keys, search[taken]))]
-    fits = count_before(np.ones(len(taken), bool), search[taken]) < MAX_CLICKS_PER_SEARCH
-    return taken[fits], taken[~fits]
+def reject_orphans(clicks: pa.Table, which: Bools, rejects: Rejects) -> Counter[str]:
+    """Count the clicks that have no search."""
+    rejects.add("clicks", "no_such_search", clicks, which)
+    sizes = np.bincount(distinct(clicks["search_id"].filter(which))[0])
+    counts = {"clicks.rejected": sizes.sum(), "flooded": sizes[sizes > FLOOD].sum()}
+    return Counter({f"{name}.no_such_search": int(count) for name, count in counts.items()})
 
 
 def _pages_of_the_day(search: Ints, times: Ints, size: int, day: Day) -> tuple[Bools, Bools]:
@@ -141,6 +140,7 @@ def _leading_pages(pages: pa.Table, ours: Bools, search: Ints, query: Ints, size
         query[rows],
         *(encode(rivals[name])[0] for name in category_columns(pages)),
         values(rivals["user"]),
+        values(rivals["session"]),
         values(rivals["file"]).astype(np.int64),
     )
     chosen = rows[first_of_each(search[rows], *preference)]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mapwatch.arrays import Bools, Column, Ints, distinct, encode, group, items, nest, values, whole
-from mapwatch.sources.text import clean_ids
+from mapwatch.sources.text import MAX_ID_LENGTH, clean_ids, is_too_long
 
 SEPARATOR = b"\xff"
 
@@ -40,6 +40,14 @@ def is_garbled(packed: Column, lengths: Ints | int) -> Bools:
     separators = values(pc.count_substring(packed.cast(pa.binary()), SEPARATOR), null=0)
     garbled: Bools = separators > np.maximum(lengths, 1) - 1
     return garbled
+
+
+def has_long_id(packed: Column) -> Bools:
+    has_long = np.zeros(len(packed), bool)
+    long = np.flatnonzero(values(pc.binary_length(packed), null=0) > MAX_ID_LENGTH)
+    owner, ids = items(pc.split_pattern(packed.take(long), SEPARATOR))
+    has_long[long[owner[is_too_long(ids.view(pa.string()))]]] = True
+    return has_long
 
 
 def unpack_lists(rows: pa.Table, wanted: Ints) -> tuple[Ints, pa.Array, Ints]:

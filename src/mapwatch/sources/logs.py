@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
 
@@ -16,6 +16,8 @@ from mapwatch.errors import InputError
 from mapwatch.sources.columns import Fields, open_fields
 from mapwatch.sources.day import CLICK_REACH, HOUR, PAGE_REACH, Day
 from mapwatch.sources.lists import SEPARATOR
+from mapwatch.sources.rows import MAX_RANK, USER_PAST_LIMIT
+from mapwatch.sources.text import MAX_ID_LENGTH
 from mapwatch.sources.text_files import SAMPLE_ROWS
 from mapwatch.spark.errors import refusals, shown
 from mapwatch.spark.storage import Place
@@ -31,16 +33,19 @@ _NOBODY = (
     *("anon", "anonymous", "guest"),
 )
 _NIL_UUID = "00000000-0000-0000-0000-000000000000"
+# Without these, rows cannot be used or would be misread. Any other column may begin on some date.
+_ESSENTIAL = {*Impressions.REQUIRED, *Clicks.REQUIRED, "doc_ids", "position"}
+_NEVER_OPTIONAL = {*_ESSENTIAL, "offset", "action"}
 
 
 @dataclass(frozen=True)
 class _Location:
     fields: Fields
-    rows: DataFrame
+    rows: DataFrame | None  # None if it lacks the columns that tie a row to a search and a date.
 
     @cached_property
     def size(self) -> int:
-        return self.rows.count()
+        return self.rows.count() if self.rows else 0
 
 
 class Log:
@@ -50,18 +55,24 @@ class Log:
         self._spark, self._config, self.source = spark, config, source
         self._locations: dict[str | None, _Location | None] = {}
         self._bytes: dict[str | None, int] = {}
+        self._last_seen: dict[str, dt.date] = {}  # For each column, among the opened dates.
 
     def has(self, date: dt.date) -> bool:
         return self._open(date) is not None
 
     def require_any(self, dates: Sequence[dt.date]) -> None:
         """Open the dates' locations, so that a fault shows before anything is written."""
-        if not [date for date in dates if self.has(date)]:
+        if not (present := [date for date in dates if self.has(date)]):
             advice = ", or choose a date that has logs" if self.source.is_dated else ""
             raise InputError(
                 f"{self.source.NAME}: no data at {self.where(dates[0])}. "
                 f"Check {self.source.NAME}.path{advice}."
             )
+        # The last date asked of the clicks is the morning after, which is only a neighbour.
+        is_own = isinstance(self.source, Impressions) or len(present) == 1
+        for date in present:
+            if is_own or date != dates[-1]:
+                self._require_columns(date)
 
     def where(self, date: dt.date) -> str:
         return shown(self.source.path_on(date) or f"table {self.source.table}")
@@ -72,6 +83,7 @@ class Log:
         A row with no readable time comes too, and so does one filed under a date so far from its
         own that no run would see it, so that both are counted.
         """
+        self._require_columns(date)
         day = Day.of(date, self._config.timezone)
         reach = CLICK_REACH if isinstance(self.source, Clicks) else PAGE_REACH
         near = _during(day.widened(PAGE_REACH, reach))
@@ -83,7 +95,7 @@ class Log:
         return [
             location.rows.where(condition).withColumn("timestamp", F.unix_micros("timestamp"))
             for filed_under, condition in wanted.items()
-            if (location := self._open(filed_under))
+            if (location := self._open(filed_under)) and location.rows
         ]
 
     def columns(self, date: dt.date) -> dict[str, str]:
@@ -117,7 +129,7 @@ class Log:
         """
         location = self._open(date + dt.timedelta(days=1))
         stretch = Day.of(date, self._config.timezone).widened(0, HOUR // 60)
-        return location.rows.where(_during(stretch)).count() if location else 0
+        return location.rows.where(_during(stretch)).count() if location and location.rows else 0
 
     def text_bytes(self, date: dt.date) -> int | None:
         """Roughly how much text the date's location holds, if it is CSV or JSON."""
@@ -127,8 +139,9 @@ class Log:
 
     def estimate_results(self, date: dt.date) -> int:
         """Roughly how many results the date's impressions show, without a pass over them."""
+        self._require_columns(date)
         location = self._open(date)
-        if location is None:
+        if location is None or location.rows is None:
             return 0
         by_page = "doc_ids" in location.fields
         if (text_bytes := self.text_bytes(date)) is not None:
@@ -138,24 +151,46 @@ class Log:
             rows = rows.where(_during(Day.of(date, self._config.timezone)))
         if not by_page:
             return rows.count()
-        lengths = [row[0] or 0 for row in rows.select("length").take(SAMPLE_ROWS)]
+        lengths = [min(row[0] or 0, MAX_RANK) for row in rows.select("length").take(SAMPLE_ROWS)]
         return rows.count() * max(10, sum(lengths) // SAMPLE_ROWS)
+
+    def _require_columns(self, date: dt.date) -> None:
+        """A date may lack a column that begins later. What its neighbours lack is their affair."""
+        location = self._open(date)
+        for name, message in location.fields.lacking.items() if location else ():
+            self._open(date + dt.timedelta(days=1))
+            if name in _NEVER_OPTIONAL or self._last_seen.get(name, date) <= date:
+                raise InputError(message)
 
     def _open(self, date: dt.date) -> _Location | None:
         path = self.source.path_on(date)
         if path not in self._locations:
             self.stored_bytes(date)  # First, so that a file that lands meanwhile shows as a change.
             fields = self._fields(path)
-            location = _Location(fields, fields.select(self._columns(fields))) if fields else None
-            self._locations[path] = location
+            self._locations[path] = _Location(fields, self._select(fields)) if fields else None
+            for name in fields.paths if fields else ():
+                self._last_seen[name] = max(date, self._last_seen.get(name, date))
         return self._locations[path]
+
+    def _select(self, fields: Fields) -> DataFrame | None:
+        if not (lacking := _ESSENTIAL & fields.lacking.keys()):
+            return fields.select(self._columns(fields))
+        if lacking & {"search_id", "timestamp"}:
+            return None
+        # A neighbouring date may have rows here. They are counted, under `missing_column`.
+        blanks = {name: (f"_no_{name}",) for name in lacking}
+        frame = fields.frame.withColumns(
+            {f"_no_{name}": F.array() if name == "doc_ids" else F.lit(None) for name in lacking}
+        )
+        filled = Fields(replace(fields.opened, frame=frame), fields.paths | blanks)
+        return filled.select(self._columns(filled) | {"incomplete": F.lit(True)})
 
     def _fields(self, path: str | None) -> Fields | None:
         return open_fields(self._spark, self._config, self.source, path)
 
     def _columns(self, fields: Fields) -> dict[str, Column]:
         """Our columns, under our names. Optional ones that the log lacks are left out."""
-        search_id = _trimmed(fields.text("search_id"))
+        search_id = _trimmed(fields.short_text("search_id"))
         columns = {
             "search_id": search_id,
             "key": F.shiftrightunsigned(F.xxhash64(search_id), 32),
@@ -174,24 +209,37 @@ class Log:
 
 
 def _impression_columns(fields: Fields, config: Config) -> dict[str, Column]:
-    columns = {"query": fields.text("query")}
+    columns = {"query": fields.short_text("query")}
     if "doc_ids" in fields:
         columns |= packed(fields.id_list("doc_ids", config.impressions.list_separator))
     else:
-        columns |= {"doc_id": fields.text("doc_id"), "position": fields.number("position")}
+        columns |= {"doc_id": fields.short_text("doc_id"), "position": fields.number("position")}
     if "offset" in fields:
         columns["offset"] = fields.number("offset")
     ids = [F.trim(fields.text(name)) for name in ("user_id", "session_id") if name in fields]
     if ids:
         # Only a hash travels, to spot bots and repeated queries. Not even that is stored.
-        user = F.coalesce(*(F.when(~_is_nobody(text), F.xxhash64(text)) for text in ids))
-        columns["user"] = F.shiftrightunsigned(user, 1)
+        hashes = [_hashed(text, config.impressions.shared_user_ids or ()) for text in ids]
+        is_long = reduce(or_, map(_is_too_long, ids))
+        columns["user"] = F.when(is_long, USER_PAST_LIMIT).otherwise(F.coalesce(*hashes))
+        if len(hashes) > 1:
+            columns["session"] = hashes[1]
     if "user_agent" in fields:
-        columns["user_agent"] = fields.text("user_agent")
+        columns["user_agent"] = fields.short_text("user_agent")
     for index, name in enumerate(config.categories):
         if name in fields:
-            columns[f"category_{index}"] = fields.text(name)
+            columns[f"category_{index}"] = fields.short_text(name)
     return columns
+
+
+def _hashed(user: Column, shared: Sequence[str]) -> Column:
+    """Null for an id that stands for no one person."""
+    is_nobody = _is_nobody(user) | user.isin(*shared) if shared else _is_nobody(user)
+    return F.when(~is_nobody, F.shiftrightunsigned(F.xxhash64(user), 1))
+
+
+def _is_too_long(text: Column) -> Column:
+    return (F.octet_length(text) > MAX_ID_LENGTH) & (F.length(text) > MAX_ID_LENGTH)
 
 
 def _is_nobody(user: Column) -> Column:
@@ -202,15 +250,18 @@ def _is_nobody(user: Column) -> Column:
 def packed(docs: Column) -> dict[str, Column]:
     """A list of ids in the form that `lists` describes, and its length."""
     joined = F.call_function("array_join", docs, F.lit(SEPARATOR).cast("string"), F.lit(""))
-    return {"doc_ids": joined.cast("binary"), "length": F.array_size(docs)}
+    length = F.array_size(docs)
+    # A list that is too long is rejected by its length alone.
+    ids = F.when(length > MAX_RANK, F.lit(b"")).otherwise(joined.cast("binary"))
+    return {"doc_ids": ids, "length": length}
 
 
 def _click_columns(fields: Fields) -> dict[str, Column]:
-    columns = {"doc_id": fields.text("doc_id")}
+    columns = {"doc_id": fields.short_text("doc_id")}
     if "dwell_seconds" in fields:
         columns["dwell_seconds"] = fields.number("dwell_seconds")
     if "action" in fields:
-        columns["action"] = fields.text("action")
+        columns["action"] = fields.short_text("action")
     return columns
 
 

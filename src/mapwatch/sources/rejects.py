@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mapwatch.arrays import Bools, Ints, items, values
+from mapwatch.sources.masks import mask_as_written
 
 PER_REASON = 20
 _LONGEST_TEXT = 200
@@ -93,7 +94,7 @@ def readable(examples: pa.Table, names: Mapping[int, str]) -> list[dict[str, obj
     rows = []
     for row in examples.to_pylist():
         texts = {name: row[name] for name in ("shape", "query", "doc_id") if row[name]}
-        row |= {name: text[:_LONGEST_TEXT] for name, text in texts.items()}
+        row |= {name: mask_as_written(text)[:_LONGEST_TEXT] for name, text in texts.items()}
         if not 0 <= (row["timestamp"] or 0) < _LATEST:
             row["timestamp"] = None
         rows.append(row | {"file": names.get(row["file"])})

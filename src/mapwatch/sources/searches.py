@@ -33,6 +33,7 @@ from mapwatch.arrays import (
 )
 from mapwatch.shards import text_keys
 from mapwatch.sources import feedback
+from mapwatch.sources.floods import FLOOD
 from mapwatch.sources.lists import code_lists, number_lists
 from mapwatch.sources.rejects import Rejects
 from mapwatch.sources.text import category_columns
@@ -57,10 +58,13 @@ def resolve_searches(
     place = find(slot_keys, clicker.astype(np.int64) * len(docs) + clicked)
     landed = (clicked >= 0) & (place >= 0)
     rejects.add_clicks("document_not_shown", joined, ~landed, quote=True)
+    is_flooded = (np.bincount(clicker) > FLOOD)[clicker]
     tally = Counter(
         {
             "clicks.used": int(landed.sum()),
             "clicks.rejected.document_not_shown": int((~landed).sum()),
+            "flooded.used": int((is_flooded & landed).sum()),
+            "flooded.document_not_shown": int((is_flooded & ~landed).sum()),
             "searches": size,
             "results": len(firsts),
         }

@@ -1,13 +1,15 @@
 """How queries, ids and categories are spelled, in logs and qrels alike."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapwatch.arrays import Column, distinct
+from mapwatch.arrays import Bools, Column, Ints, distinct, values
+from mapwatch.sources.masks import mask, mask_as_written
 
+MAX_ID_LENGTH = 2_000  # In characters, which leaves room for a URL.
 UNKNOWN = "unknown"
 ALL = "all"
 # How exports write a missing number or time, in lower case.
@@ -17,10 +19,10 @@ UNDECODABLE = "\ufffd"
 
 
 def normalize_query(text: str) -> str:
-    """NFKC, case folding, trimming and collapsing white space."""
+    """NFKC, case folding, trimming, collapsing white space, and masking what is private."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     # Folding can undo a composition, so without the second NFKC this would not be idempotent.
-    return " ".join(unicodedata.normalize("NFKC", folded).split())
+    return mask(" ".join(unicodedata.normalize("NFKC", folded).split()))
 
 
 def normalize_device(text: str) -> str:
@@ -29,19 +31,32 @@ def normalize_device(text: str) -> str:
 
 
 def normalize_category(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip() or UNKNOWN
+    return mask_as_written(unicodedata.normalize("NFC", text).strip()) or UNKNOWN
 
 
 def respell(column: Column, rule: Callable[[str], str]) -> pa.Array:
-    """Apply a rule once for each distinct text. Null counts as empty."""
+    """Apply a rule once for each distinct text."""
+    codes, texts = decoded(column)
+    return pa.array([rule(text) for text in texts], pa.string()).take(codes)
+
+
+def decoded(column: Column) -> tuple[Ints, Iterator[str]]:
+    """Codes, and the distinct texts that they stand for. Null counts as empty."""
     codes, texts = distinct(pc.fill_null(column, ""))
     raw = texts.cast(pa.binary()).to_pylist()  # Parquet may hold bytes that are not UTF-8.
-    return pa.array([rule(text.decode(errors="replace")) for text in raw], pa.string()).take(codes)
+    return codes, (text.decode(errors="replace") for text in raw)
 
 
 def clean_ids(column: Column) -> Column:
     """Ids stay as written, less padding. Null becomes empty."""
     return pc.ascii_trim_whitespace(pc.fill_null(column, ""))
+
+
+def is_too_long(ids: Column) -> Bools:
+    is_long: Bools = values(pc.binary_length(ids), null=0) > MAX_ID_LENGTH
+    if is_long.any():  # Only then is it worth counting characters.
+        is_long = values(pc.utf8_length(clean_ids(ids))) > MAX_ID_LENGTH
+    return is_long
 
 
 def segment_column(name: str) -> str:

@@ -14,6 +14,7 @@ from mapwatch.errors import InputError
 # Holds the text of a row that does not parse, and null for every other row.
 MALFORMED = "_malformed"
 SAMPLE_ROWS = 1000
+LONGEST_SAMPLE = 2**16
 
 _CSV = {
     "header": "true",
@@ -99,8 +100,9 @@ def _guess_schema(
 ) -> StructType:
     """From the first lines if they show every needed key: Spark's inference parses all of them."""
     records = []
-    for (line,) in spark.read.options(**options).text(path).select("value").take(SAMPLE_ROWS):
-        with suppress(ValueError):
+    lines = spark.read.options(**options).text(path)
+    for (line,) in lines.select(F.left("value", F.lit(LONGEST_SAMPLE))).take(SAMPLE_ROWS):
+        with suppress(ValueError, RecursionError):
             records += [record for record in [json.loads(line)] if isinstance(record, dict)]
     guess = F.schema_of_json(json.dumps(records or [{}]), {"primitivesAsString": "true"})
     array = DataType.fromDDL(spark.range(1).select(guess).collect()[0][0])

@@ -53,7 +53,9 @@ class _Records(Log):
     def _fields(self, path: str | None) -> Fields | None:
         paths = {name: tuple(theirs.split(".")) for name, theirs in self._paths().items()}
         schema = _schema([*paths.values(), ("index",), ("create",)], paths.get("doc_ids", ()))
-        opened = open_location(self._spark, self.source, path, schema)
+        clicks = self._config.clicks
+        holds_clicks = clicks is not None and clicks.path == self.source.path
+        opened = open_location(self._spark, self.source, path, schema, holds_clicks=holds_clicks)
         if opened is None:
             return None
         wanted = self._is_wanted(Fields(opened, paths))
@@ -71,11 +73,11 @@ class _Events(_Records):
 
     def _columns(self, fields: Fields) -> dict[str, Column]:
         # Applications name their events freely. One that is about no document is not feedback.
-        name = F.lower(F.trim(fields.raw("action")))
+        name = F.lower(F.trim(fields.short_text("action")))
         known = self._config.clicks.meanings if self._config.clicks else {}
         is_feedback = fields.raw("doc_id").isNotNull() | name.isin(*known)
         action = F.when(is_feedback, name).otherwise("ignore")
-        return super()._columns(fields) | {"action": action, "query": fields.raw("query")}
+        return super()._columns(fields) | {"action": action, "query": fields.short_text("query")}
 
 
 class _Shown(_Records):
@@ -83,7 +85,7 @@ class _Shown(_Records):
 
     def _paths(self) -> dict[str, str]:
         paths = {"doc_id": _OBJECT, "position": _ORDINAL, "application": "application"}
-        mapped = {k: v for k, v in self.source.columns.items() if k not in ("doc_ids", "offset")}
+        mapped = {k: v for k, v in self.source.columns.items() if k != "doc_ids"}
         return {**_SHARED, **paths, **mapped}
 
     def _is_wanted(self, fields: Fields) -> Column:
@@ -91,7 +93,7 @@ class _Shown(_Records):
 
     def _columns(self, fields: Fields) -> dict[str, Column]:
         basis = F.when(fields.raw("doc_id").isNull(), Basis.NO_LIST).otherwise(Basis.EVENT)
-        application = F.coalesce(fields.raw("application"), F.lit(""))
+        application = F.coalesce(fields.short_text("application"), F.lit(""))
         return super()._columns(fields) | {"basis": basis, "application": application}
 
 
@@ -102,7 +104,8 @@ class _Searches(_Records):
         super().__init__(spark, config, source)
         places = [source]
         if (clicks := config.clicks) and clicks.format == "ubi" and clicks.path != source.path:
-            places += [source.model_copy(update={"path": clicks.path, "options": clicks.options})]
+            theirs = clicks.model_dump(include={"path", "options", "max_unpack_ratio"})
+            places += [source.model_copy(update=theirs)]
         self._shown = [_Shown(spark, config, place) for place in places]
 
     def rows(self, date: dt.date) -> list[DataFrame]:

@@ -58,6 +58,12 @@ def damaged_file(error: Exception) -> InputError | None:
                 f"Cannot read {file}: its header differs from that of the files beside it, or "
                 "names a column twice. Give all of them the same columns, in the same order."
             )
+        # The CSV parser reports its limits as the ends of its buffers.
+        if limit := re.fullmatch(r"Index (\d+) out of bounds for length \1", cause_of(error)):
+            return InputError(
+                f"Cannot read {file}: the length of a field, or the number of a row's fields, is "
+                f"over {int(limit[1]):,}. Look for an unclosed quote."
+            )
         return InputError(
             f"Cannot read {file}: {cause_of(error).rstrip('.')}. Repair, replace or remove it."
         )

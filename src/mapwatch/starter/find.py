@@ -18,6 +18,9 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError
 
+from mapwatch.config.sources import MAX_UNPACK_RATIO
+from mapwatch.sources.unpacked import MOST_TO_DECODE, allowance, measure_parquet
+
 _ROWS = 500
 _BYTES = 2**20
 _MOST_FILES = 100_000
@@ -98,8 +101,7 @@ def _sample(folder: Path, files: list[Path]) -> DataSet:
         if file.is_dir():
             rows = DeltaTable(file).to_pyarrow_dataset().head(_ROWS).to_pylist()
         elif suffixes & {".parquet", ".pq"}:
-            batches = islice(pq.ParquetFile(file).iter_batches(_ROWS), 1)
-            rows = [row for batch in batches for row in batch.to_pylist()]
+            rows = _parquet_rows(file)
         elif suffixes & {".json", ".jsonl", ".ndjson"}:
             rows = list(islice(_records(_text(file)), _ROWS))
         elif suffixes & {".csv", ".tsv"}:
@@ -110,6 +112,16 @@ def _sample(folder: Path, files: list[Path]) -> DataSet:
     return DataSet(files, [dict(_flatten(row)) for row in rows], separator)
 
 
+def _parquet_rows(file: Path) -> list[dict[str, Any]]:
+    """Of a file that unpacks to too much, only the names of the columns."""
+    size, reader = file.stat().st_size, pq.ParquetFile(file)
+    most = allowance(size, MAX_UNPACK_RATIO)
+    is_small = size <= MOST_TO_DECODE
+    if measure_parquet(str(file), None, most, reads_values=is_small, may_repeat=True).load > most:
+        return [dict.fromkeys(reader.schema_arrow.names)]
+    return [row for batch in islice(reader.iter_batches(_ROWS), 1) for row in batch.to_pylist()]
+
+
 def _text(file: Path) -> str:
     with pa.input_stream(str(file)) as stream:
         return str(stream.read(_BYTES), "utf-8-sig", "replace")
@@ -117,7 +129,7 @@ def _text(file: Path) -> str:
 
 def _records(text: str) -> Iterator[dict[str, Any]]:
     for line in text.split("\n"):
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             if isinstance(record := json.loads(line), dict):
                 yield record
 

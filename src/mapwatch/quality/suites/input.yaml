@@ -21,6 +21,30 @@ impressions_are_usable:
     {rejected_impression_share:.1%} of impression rows were rejected ({rejected_impressions}).
     Repair the log, or raise quality.max_rejected_share from {max_rejected_share}.
 
+busy_users_are_understood:
+  expect: expect_column_values_to_be_between
+  with: {column: doubtful_user_share, max_value: 0.1}
+  message: >-
+    {doubtful_user_share:.1%} of searches come from user ids past impressions.max_searches_per_user,
+    which could be bots or could be shared by many people, as a back end's is. List the shared ids
+    under impressions.shared_user_ids, or set it to [] if there are none.
+
+user_agents_are_understood:
+  expect: expect_column_values_to_be_between
+  with: {column: doubtful_agent_share, max_value: 0.1}
+  message: >-
+    {doubtful_agent_share:.1%} of searches have a user agent that could be a crawler's or could be
+    that of your own app or back end. List your own under impressions.client_agents, or set it to []
+    if there are none.
+
+bots_are_few:
+  severity: warn
+  expect: expect_column_values_to_be_between
+  with: {column: bot_share, max_value: 0.2}
+  message: >-
+    {bot_share:.1%} of searches were left out as bots' ({crawler_share:.1%} for their user agent).
+    If they are people's, see impressions.shared_user_ids and impressions.client_agents.
+
 timestamps_are_readable:
   expect: expect_column_values_to_be_between
   with: {column: undated_share, max_value: {$PARAMETER: max_rejected_share}}
@@ -54,6 +78,14 @@ clicks_find_their_results:
   message: >-
     {orphan_share:.1%} of clicks match no shown result ({orphans}). Check that both logs write
     search_id and doc_id alike, or raise quality.max_orphan_share from {max_orphan_share}.
+
+floods_are_few:
+  severity: warn
+  expect: expect_column_values_to_be_between
+  with: {column: flood_share, max_value: 0.2}
+  message: >-
+    {flood_share:.1%} of click rows are on search ids that have over 100 each. Look for a client
+    that repeats its clicks, or that sends one search_id for every search.
 
 categories_are_few:
   severity: stop
