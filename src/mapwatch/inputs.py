@@ -1,6 +1,7 @@
 """Open the configured sources, and hand each date what it starts from."""
 
 import datetime as dt
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -15,7 +16,7 @@ from mapwatch.config.sources import QrelsPaths
 from mapwatch.history import History
 from mapwatch.night import Inputs, shards_for
 from mapwatch.shards import Piece
-from mapwatch.sources.day import Day
+from mapwatch.sources.day import HOUR, Day
 from mapwatch.sources.files import list_files
 from mapwatch.sources.logs import Log
 from mapwatch.sources.qrels.locations import read_qrels
@@ -73,6 +74,7 @@ class Sources:
             history.past,
             history.profiles,
             names,
+            max(day.end - time.time() * 1e6, 0) / HOUR,
         )
 
     @property

@@ -57,6 +57,7 @@ class Inputs(Generic[P]):
     past: Past
     profiles: Mapping[dt.date, Profile]  # Of the published days.
     file_names: Callable[[], Mapping[int, str]] = dict  # Of the logs, by their codes.
+    hours_to_go: float = 0  # Until the date is over.
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,9 @@ def compute_night(
         usual.recent_days(inputs.profiles, inputs.date),
     )
     categories = found.get("categories", facts.NO_CATEGORIES)
-    gate.judge_facts("input", facts.input_facts(counts, categories, inputs.log_size))
+    gate.judge_facts(
+        "input", facts.input_facts(counts, categories, inputs.log_size, inputs.hours_to_go)
+    )
     gate.judge_facts("usual", usual.usual_facts(profile, recent, config.quality.min_device_share))
     if gate.is_shut:
         return Night(counts, gate, rejected)

@@ -64,7 +64,10 @@ def listed(reasons: Counter[str]) -> str:
 
 
 def input_facts(
-    counts: Counter[str], categories: pa.Table, log_size: Callable[[str], int]
+    counts: Counter[str],
+    categories: pa.Table,
+    log_size: Callable[[str], int],
+    hours_to_go: float = 0,
 ) -> Facts:
     impressions, clicks = (under(counts, f"{log}.rejected.") for log in ("impressions", "clicks"))
     every_rejection = listed(impressions + Counter(bad_timestamp=counts["impressions.undated"]))
@@ -90,6 +93,7 @@ def input_facts(
     }
     return {
         "searches": counts["searches"],
+        "hours_to_go": hours_to_go,
         "impression_rows": counts["impressions.read"],
         "click_rows": counts["clicks.read"],
         "bot_share": _share(counts["bots.searches"], searches),

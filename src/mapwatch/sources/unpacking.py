@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from mapwatch.arrays import Bools, Column, whole
 from mapwatch.errors import InputError
+from mapwatch.sources.text import MAX_ID_LENGTH
 
-MAX_ID_LENGTH = 2_000  # In characters, of queries too.
 MAX_LINE_LENGTH = 1_000_000
 _CHUNK = 1 << 22
 _TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())

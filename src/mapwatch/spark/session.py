@@ -41,6 +41,8 @@ _EMBEDDED = {
     "spark.ui.enabled": "false",
     "spark.buffer.size": "1048576",
     "spark.python.daemon.module": "mapwatch.spark.daemon",
+    # Loopback TCP can stall for good when the JVM and a worker both have full buffers to send.
+    "spark.python.unix.domain.socket.enabled": "true",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.sql.catalogImplementation": "in-memory",

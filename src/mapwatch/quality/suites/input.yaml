@@ -7,6 +7,13 @@ has_searches:
     The impressions hold no usable search on this date (rejected rows: {every_rejection}).
     Check the date, the timezone and the log's delivery.
 
+date_is_over:
+  expect: expect_column_values_to_be_between
+  with: {column: hours_to_go, max_value: 0}
+  message: >-
+    The date is not over yet in the configured timezone: it ends in {hours_to_go:,.1f} hours. Run it
+    after that.
+
 positions_start_as_configured:
   expect: expect_column_values_to_be_between
   with: {column: early_position_share, max_value: {$PARAMETER: max_rejected_share}}
