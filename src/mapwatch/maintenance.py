@@ -8,9 +8,10 @@ from pyspark.sql import SparkSession
 from mapwatch.announce import Announcer
 from mapwatch.config import Config, load_config
 from mapwatch.dates import Progress, yesterday
-from mapwatch.errors import ConfigError
+from mapwatch.errors import ConfigError, MapwatchError
 from mapwatch.history import pinned_days
 from mapwatch.warehouse import tables
+from mapwatch.warehouse.damage import Damage
 from mapwatch.warehouse.delta import Warehouse
 from mapwatch.warehouse.sql import literal
 from mapwatch.watch import FILL_DAYS
@@ -33,23 +34,36 @@ def maintain(
     needed = max(config.window_days, config.alerts.lookback_days + FILL_DAYS) + config.late_days
     if keep_days is not None and keep_days < needed:
         raise ConfigError(f"--keep-days must be at least {needed}: the next nights read that far.")
-    warehouse, warnings = Warehouse(spark, config.warehouse), []
+    warehouse = Warehouse(spark, config.warehouse)
     with warehouse.locked():
         damage = warehouse.set_aside_damaged(thorough=True, since=dt.date.max)
-        announcer = Announcer(warehouse, config, send=bool(damage))
-        newest = warehouse.newest_date()
-        if damage:
-            warnings += announcer.note_damage(damage, newest or yesterday(config.timezone))
-            announcer.store()
-            warnings += announcer.send()
-        if newest is None:
-            raise ConfigError("The warehouse has no published date. Check 'warehouse'.")
-        for table in tables.TABLES:
-            progress(None, f"maintaining {table.name}")
-            old = None
-            if keep_days is not None and table.name in BULKY:
-                old = f"date <= {literal(newest - dt.timedelta(days=keep_days))}"
-                old += f" AND NOT {pinned_days(announcer.log)}"
-            # Evidence is left in its pieces, which are read a few at a time.
-            warehouse.tidy(table, old, compact=table is not tables.EVIDENCE)
+        try:
+            _tidy(warehouse, config, keep_days, progress)
+        except MapwatchError:
+            if not (found := warehouse.set_aside_damaged(thorough=True)):
+                raise
+            damage += found
+            _tidy(warehouse, config, keep_days, progress)
+        finally:
+            warnings = _tell(warehouse, config, damage) if damage else []
     return warnings
+
+
+def _tidy(warehouse: Warehouse, config: Config, keep_days: int | None, progress: Progress) -> None:
+    if (newest := warehouse.newest_date()) is None:
+        raise ConfigError("The warehouse has no published date. Check 'warehouse'.")
+    pinned = pinned_days(Announcer(warehouse, config, send=False).log)
+    for table in tables.TABLES:
+        progress(None, f"maintaining {table.name}")
+        old = None
+        if keep_days is not None and table.name in BULKY:
+            old = f"date <= {literal(newest - dt.timedelta(days=keep_days))} AND NOT {pinned}"
+        # Evidence is left in its pieces, which are read a few at a time.
+        warehouse.tidy(table, old, compact=table is not tables.EVIDENCE)
+
+
+def _tell(warehouse: Warehouse, config: Config, damage: list[Damage]) -> list[str]:
+    announcer = Announcer(warehouse, config)
+    warnings = announcer.note_damage(damage, warehouse.newest_date() or yesterday(config.timezone))
+    announcer.store()
+    return warnings + announcer.send()

@@ -2,8 +2,8 @@ import pyarrow as pa
 import pytest
 from qrels_files import parquet
 
+from mapwatch.sources.allowance import Allowance, Refused
 from mapwatch.sources.parquet import read_pieces
-from mapwatch.sources.unpacking import Allowance, Refused
 
 ENCODINGS = {
     "dictionary": {},

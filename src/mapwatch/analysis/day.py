@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 
 from mapwatch.arrays import distinct, encode, group, items, total, values, whole
 from mapwatch.errors import ConfigError, InputError
-from mapwatch.shards import Piece
 from mapwatch.sources.lists import number_lists
 from mapwatch.sources.text import category_columns
 from mapwatch.warehouse.local import Reader, Row
@@ -111,9 +110,7 @@ class Day:
 
     def pieces(self, part: str, where: str) -> Iterator[pa.Table]:
         wanted = f"{self.on} AND part = {literal(part)} AND ({where})"
-        for batch in self.reader.batches("evidence", wanted, "part, low, high, rows, payload"):
-            for row in range(len(batch)):
-                yield Piece(**batch.slice(row, 1).to_pylist()[0]).table
+        return self.reader.pieces(wanted)
 
 
 def distinct_lists(searches: pa.Table, *keys: str) -> pa.Table:

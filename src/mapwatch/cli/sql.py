@@ -50,7 +50,8 @@ def sql(
         from mapwatch.exports.text import write_json, write_sheet
         from mapwatch.warehouse.local import Reader
 
-        reader = Reader(load_config(conf).warehouse)
+        config = load_config(conf)
+        reader = Reader(config.warehouse, config.spark)
         batches = reader.sql(sys.stdin.read() if statement == "-" else statement)
         if output == Format.table:
             _print_table(batches)

@@ -21,7 +21,7 @@ from mapwatch.offline.rows import (
     within_limit,
 )
 from mapwatch.offline.vectors import in_parallel, to_arrow
-from mapwatch.sources.unpacking import MAX_LINE_LENGTH
+from mapwatch.sources.allowance import MAX_LINE_LENGTH
 
 # Small enough that a block and its field bounds stay in the processor's cache.
 BLOCK_CHARACTERS = MAX_LINE_LENGTH

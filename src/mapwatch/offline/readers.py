@@ -17,7 +17,7 @@ from mapwatch.offline import tables
 from mapwatch.offline.lines import name_of, read_lines
 from mapwatch.offline.rows import QRELS, RUN, Layout, Rows, batches
 from mapwatch.offline.vectors import in_parallel, to_arrow, to_numpy
-from mapwatch.sources.unpacking import Refused
+from mapwatch.sources.allowance import Refused
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -10,8 +10,8 @@ import pyarrow as pa
 from mapwatch.arrays import Column, Floats, Ints, run_starts, whole
 from mapwatch.errors import InputError, quoted
 from mapwatch.offline.vectors import to_arrow, to_numpy
+from mapwatch.sources.allowance import Allowance, too_long
 from mapwatch.sources.text import MAX_ID_LENGTH
-from mapwatch.sources.unpacking import Allowance, too_long
 
 # Sorting and hashing a few topics at a time stays in the cache, and is several times faster.
 BATCH_ROWS = 1 << 14

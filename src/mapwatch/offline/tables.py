@@ -20,7 +20,7 @@ from mapwatch.offline.rows import (
     within_limit,
 )
 from mapwatch.offline.vectors import to_flags, to_numpy
-from mapwatch.sources.unpacking import text_bytes
+from mapwatch.sources.allowance import text_bytes
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -16,8 +16,8 @@ from pyspark.sql.types import StructType
 from mapwatch.config.sources import LogSource, Source
 from mapwatch.errors import InputError
 from mapwatch.sources.packed_files import PackedFiles
+from mapwatch.sources.packed_sizes import CODECS, MAX_ROW_BYTES
 from mapwatch.sources.text_files import read_csv, read_json
-from mapwatch.sources.unpacked import CODECS, MAX_ROW_BYTES
 from mapwatch.spark.errors import refusals, shown, unescaped
 from mapwatch.spark.session import NANOS_AS_NUMBERS, setting
 

@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from mapwatch.config.sources import LogSource
-from mapwatch.sources.unpacked import (
+from mapwatch.sources.packed_sizes import (
     CODECS,
     MOST_TO_DECODE,
     Unpacked,

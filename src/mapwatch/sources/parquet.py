@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mapwatch.sources.unpacking import Allowance, Refused, longest, text_bytes
+from mapwatch.sources.allowance import Allowance, Refused, longest, text_bytes
 
 _PIECE_BYTES = 1 << 27
 # Values that share a prefix have no size until they are read, so the first stands for the rest.

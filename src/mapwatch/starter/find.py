@@ -19,7 +19,7 @@ from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError
 
 from mapwatch.config.sources import MAX_UNPACK_RATIO
-from mapwatch.sources.unpacked import MOST_TO_DECODE, allowance, measure_parquet
+from mapwatch.sources.packed_sizes import MOST_TO_DECODE, allowance, measure_parquet
 
 _ROWS = 500
 _BYTES = 2**20

@@ -9,8 +9,8 @@ import zipfile
 import zlib
 from collections import Counter
 
+from mapwatch.sources.allowance import Allowance
 from mapwatch.sources.qrels.sheet import Unreadable
-from mapwatch.sources.unpacking import Allowance
 
 # The reader holds every cell up to the last row and column that have a value, at 32 bytes each.
 MAX_CELLS = 30_000_000

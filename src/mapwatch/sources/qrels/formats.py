@@ -11,6 +11,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from mapwatch.errors import InputError
+from mapwatch.sources.allowance import MAX_LINE_LENGTH, Allowance, Refused
 from mapwatch.sources.qrels import trec
 from mapwatch.sources.qrels.archive import measure_workbook
 from mapwatch.sources.qrels.delimited import find_header, read_delimited
@@ -20,7 +21,6 @@ from mapwatch.sources.qrels.records import read_records
 from mapwatch.sources.qrels.sheet import Sheet, Unreadable
 from mapwatch.sources.qrels.typed import read_parquet
 from mapwatch.sources.qrels.workbook import read_workbook
-from mapwatch.sources.unpacking import MAX_LINE_LENGTH, Allowance, Refused
 
 _CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 # A name that is not here, such as qrels.txt, qrels.test or train.tsv, may be TREC or delimited.

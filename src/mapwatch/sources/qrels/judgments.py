@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from mapwatch.config.sources import Qrels
 from mapwatch.errors import InputError
+from mapwatch.sources.allowance import Allowance, text_bytes
 from mapwatch.sources.qrels import cells
 from mapwatch.sources.qrels.formats import File, naming
 from mapwatch.sources.qrels.headers import Layout, judgment_layout, loose
@@ -22,7 +23,6 @@ from mapwatch.sources.qrels.sheet import Sheet, new_allowance
 from mapwatch.sources.qrels.topics import query_texts, read_topics
 from mapwatch.sources.spreadsheet import unprotect
 from mapwatch.sources.text import UNDECODABLE
-from mapwatch.sources.unpacking import Allowance, text_bytes
 
 _SPREADSHEET_ERROR = r"^#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|N/A)$"
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"

@@ -14,6 +14,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from mapwatch.config import Config
 from mapwatch.config.sources import Qrels, QrelsPaths
 from mapwatch.errors import InputError
+from mapwatch.sources.allowance import Allowance
 from mapwatch.sources.files import list_files, open_delta
 from mapwatch.sources.grade_scale import Scale
 from mapwatch.sources.qrels.formats import File
@@ -23,7 +24,6 @@ from mapwatch.sources.qrels.options import Options
 from mapwatch.sources.qrels.scale import ScaleGuard
 from mapwatch.sources.qrels.sheet import MAX_BYTES, Sheet
 from mapwatch.sources.qrels.typed import read_typed
-from mapwatch.sources.unpacking import Allowance
 from mapwatch.spark.errors import refusals, shown
 
 

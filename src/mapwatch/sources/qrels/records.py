@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from mapwatch.sources.allowance import Allowance
 from mapwatch.sources.qrels.headers import Layout
 from mapwatch.sources.qrels.sheet import Sheet, Unreadable, from_cells
-from mapwatch.sources.unpacking import Allowance
 
 Record = dict[str, Any]
 _START = re.compile(r"\S")

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from mapwatch.arrays import Bools, decode, distinct, values
 from mapwatch.errors import InputError, quoted
+from mapwatch.sources.allowance import Allowance, text_bytes, too_long
 from mapwatch.sources.text import MAX_ID_LENGTH
-from mapwatch.sources.unpacking import Allowance, text_bytes, too_long
 
 MAX_ROWS = 10_000_000
 # Half of what Spark lets a driver collect by default. More is likely a pattern that matches logs.

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pyarrow as pa
 
+from mapwatch.sources.allowance import Allowance
 from mapwatch.sources.qrels.formats import File, naming
 from mapwatch.sources.qrels.headers import QUERY_IDS, TOPIC_LAYOUT, loose
 from mapwatch.sources.qrels.options import Options
 from mapwatch.sources.qrels.sheet import Sheet
 from mapwatch.sources.text import normalize_query
-from mapwatch.sources.unpacking import Allowance
 
 
 def read_topics(files: Iterable[File], options: Options, allowance: Allowance) -> dict[str, str]:

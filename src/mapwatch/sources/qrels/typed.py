@@ -7,10 +7,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mapwatch.arrays import distinct, whole
+from mapwatch.sources.allowance import Allowance
 from mapwatch.sources.parquet import read_pieces
 from mapwatch.sources.qrels.headers import Layout
 from mapwatch.sources.qrels.sheet import Sheet, Unreadable, as_text
-from mapwatch.sources.unpacking import Allowance
 
 
 def read_parquet(
