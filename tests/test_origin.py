@@ -71,5 +71,6 @@ def test_one_file_that_serves_two_sites_is_two_configurations(tmp_path, monkeypa
 
 def test_no_path_or_secret_is_recorded(tmp_path):
     source = {"path": "s3a://key:s3cret@bucket/{date}", "options": {"password": "s3cret"}}
+    source["shared_user_ids"] = ["s3cret"]
     text = json.dumps(recorded(tmp_path, impressions=source))
     assert not any(word in text for word in ("s3cret", "bucket", tmp_path.name, "qrels.csv"))

@@ -1,13 +1,13 @@
 """A warehouse belongs to one configuration. Each run records which, without a path or a secret."""
 
 import datetime as dt
-import hashlib
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from mapwatch.config import Config
 from mapwatch.config.sources import Source
+from mapwatch.digest import digest
 from mapwatch.errors import ConfigError
 from mapwatch.spark.errors import shown
 
@@ -22,14 +22,14 @@ def origin_of(config: Config) -> dict[str, Any]:
         full = [shown(place) for place in places if place]
         root = shown(config.warehouse)
         near = [posixpath.relpath(place, root) if "/" in place else place for place in full]
-        return [_digest(repr(each).encode()) for each in (full, near)] if full else []
+        return [digest(repr(each).encode()) for each in (full, near)] if full else []
 
     def place(source: Source | None) -> str | None:
         return (source.path or source.table) if source else None
 
     return {
         "file": marks(config.file.path if config.file else None),
-        "text": config.file and _digest(config.file.content),
+        "text": config.file and digest(config.file.content),
         "impressions": marks(place(config.impressions)),
         "labels": marks(place(config.clicks), place(config.qrels)),
     }
@@ -62,8 +62,3 @@ def require_owner(
         "each other. Give each its own 'warehouse'. If this one replaces the other, run it once "
         "with --take-over."
     )
-
-
-def _digest(content: bytes) -> str:
-    """Short and slow to compute, so that it is no help in guessing a password."""
-    return hashlib.pbkdf2_hmac("sha256", content, b"mapwatch", 20_000).hex()[:8]

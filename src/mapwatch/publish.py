@@ -32,7 +32,8 @@ Status = Literal["published", "blocked", "failed", "missed"]
 # Paths, options and Spark settings may hold secrets, so they are not among the recorded settings.
 _UNRECORDED: dict[str, Any] = {
     **dict.fromkeys(("warehouse", "spark"), True),
-    **{name: {"path", "table", "options"} for name in ("impressions", "clicks")},
+    "impressions": {"path", "table", "options", "shared_user_ids"},
+    "clicks": {"path", "table", "options"},
     "qrels": {"path", "table", "options", "more_paths", "updates", "topics"},
     "alerts": {"destinations", "pushgateway", "prometheus_file"},
     "quality": {"suites"},

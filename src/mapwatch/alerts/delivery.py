@@ -1,6 +1,5 @@
 """Send alerts through Apprise. A destination's address is a secret, and appears nowhere."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,7 @@ from mapwatch.alerts.log import Alert
 from mapwatch.alerts.markup import Post, as_text
 from mapwatch.alerts.pagers import Notice, Pager, as_pager
 from mapwatch.alerts.retries import Failure, with_retries
+from mapwatch.digest import digest
 from mapwatch.errors import ConfigError
 
 _ANSWER_SECONDS = 30  # Apprise's own 4 take a slow success for a failure.
@@ -62,9 +62,7 @@ def open_destinations(urls: Sequence[str]) -> list[Destination]:
         service.retry = 0  # Apprise's tries heed no answer.
         if not re.search("[?&;]rto=", url, re.IGNORECASE):
             service.socket_read_timeout = _ANSWER_SECONDS
-        # Slow to compute, so that the stored fingerprint is no help in guessing a password.
-        fingerprint = hashlib.pbkdf2_hmac("sha256", url.encode(), b"mapwatch", 50_000).hex()[:8]
-        destinations.append(Destination(name, fingerprint, service, as_pager(service)))
+        destinations.append(Destination(name, digest(url.encode()), service, as_pager(service)))
     return destinations
 
 
