@@ -21,6 +21,18 @@ def random_grades(rng):
     return {doc: rng.choice(scale) for doc in rng.sample([*DOCS, "unseen"], rng.randint(1, 15))}
 
 
+def is_favoured(doc, number):
+    return doc in DOCS and (DOCS.index(doc) + number) % 5 == 0
+
+
+def grades_like_users(rng, number):
+    """Editors mostly agree with the users of this query, so that clicks pass their test."""
+    return {
+        doc: grade if rng.random() < 0.2 else 3 if is_favoured(doc, number) else min(grade, 0)
+        for doc, grade in random_grades(rng).items()
+    }
+
+
 def random_searches(rng, count, queries=60):
     """Query q0 is the most popular. Users favour a few documents for each query."""
     found = []
@@ -29,7 +41,7 @@ def random_searches(rng, count, queries=60):
         clicks = [
             (doc, rng.choice([None, 2, 9.9, 10, 80, 200] + [200] * 4 * is_good))
             for doc in filter(None, slots)
-            for is_good in [(DOCS.index(doc) + number) % 5 == 0]
+            for is_good in [is_favoured(doc, number)]
             if rng.random() < (0.7 if is_good else 0.02)
         ]
         rng.shuffle(clicks)

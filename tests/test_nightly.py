@@ -161,7 +161,7 @@ def test_the_gate_keeps_what_was_published(spark, story, tmp_path):
         ({"impressions": "cut"}, "Cannot read .*cut/b.jsonl.gz: "),
     ],
 )
-def test_unreadable_input_stops_the_run_before_any_write(spark, tmp_path, change, message):
+def test_unreadable_input_publishes_nothing_and_is_recorded(spark, tmp_path, change, message):
     write(tmp_path / "qrels.csv", QRELS)
     write(tmp_path / "i.csv", ON_MONDAY)
     write(tmp_path / "cut/a.jsonl.gz", ON_MONDAY * 1000)
@@ -169,7 +169,8 @@ def test_unreadable_input_stops_the_run_before_any_write(spark, tmp_path, change
     cut.write_bytes(cut.read_bytes()[:-100])
     with pytest.raises(mapwatch.InputError, match=message):
         mapwatch.run(spark, configure(tmp_path, **{"impressions": "i.csv", **change}), MONDAY)
-    assert not (tmp_path / "warehouse").exists()
+    assert {table.name for table in (tmp_path / "warehouse").iterdir()} == {"runs", "alerts"}
+    assert [run["status"] for run in published(tmp_path, "runs")] == ["failed"]
 
 
 def test_a_later_night_needs_no_earlier_logs_and_equals_the_local_job(spark, tmp_path, monkeypatch):

@@ -197,6 +197,9 @@ def test_another_configuration_does_not_overwrite_the_warehouse(site):
     site.configure("other.yaml", impressions={"path": "other/{date}"})
     with pytest.raises(mapwatch.ConfigError, match="--take-over"):
         site.run(1, file="other.yaml")
+    for command, argument in ((mapwatch.accept, "mine"), (mapwatch.maintain, 30)):
+        with pytest.raises(mapwatch.ConfigError, match="--take-over"):
+            command(site.spark, site.folder / "other.yaml", argument)
     assert (site.whole(1), site.statuses(1)) == before
     site.run(1, file="other.yaml", take_over=True)
     with pytest.raises(mapwatch.ConfigError, match="somewhere else"):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from mapwatch.masks import mask_as_written
+
 
 class MapwatchError(Exception):
     """Base of every error that mapwatch raises on purpose."""
@@ -57,6 +59,6 @@ def printable(text: str) -> str:
 
 
 def quoted(values: Iterable[object], width: int = 60) -> str:
-    """Users' values for a message: shortened, in quotes, with control characters escaped."""
-    texts = (str(value) for value in values)
+    """Users' values for a message: masked, shortened, quoted, with control characters escaped."""
+    texts = (mask_as_written(str(value)) for value in values)
     return ", ".join(repr(text if len(text) <= width else text[:width] + "...") for text in texts)

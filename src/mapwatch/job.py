@@ -20,7 +20,6 @@ from mapwatch.history import History
 from mapwatch.inputs import Sources
 from mapwatch.ledger import Ledger
 from mapwatch.night import Results, compute_night, remember
-from mapwatch.origin import require_owner
 from mapwatch.publish import Attempt, Recorder, publish
 from mapwatch.spark.errors import damaged_file
 from mapwatch.spark.pieces import SparkPieces
@@ -58,10 +57,8 @@ class Job:
         self._notes: list[str] = []
 
     def run(self, *, resume: bool, take_over: bool) -> list[Attempt]:
-        published = self._ledger.published
-        last = max(published.values(), key=lambda run: run.finished_at, default=None)
-        if last and not take_over:
-            require_owner(self._recorder.settings, last.recorded, self._dates, published)
+        if not take_over:
+            self._ledger.require_owner(self._recorder.settings, self._dates)
         self.may_write = True
         is_done = partial(reruns.is_done, self._ledger, self._config)
         if not (pending := [*dropwhile(is_done, self._dates)] if resume else self._dates):
@@ -94,6 +91,11 @@ class Job:
     def _catch_up(self) -> None:
         """Take in late events. A fault in an earlier day's logs must not cost tonight."""
         known = (self._ledger, self._sources, self._config)
+
+        def why(date: dt.date) -> str:
+            was_whole = self._ledger.is_whole(date) and date in self._ledger.with_evidence
+            return " for late events" if was_whole else ""
+
         try:
             recent = reruns.recent_dates(*known, self._dates[0])
             late = self._redo(recent, partial(reruns.is_stale, *known))
@@ -101,7 +103,7 @@ class Job:
             self._notes.append(f"Late events were not taken in: {error}")
             return
         self._notes += [
-            f"{each.date} was run again for late events, and is {each.status}."
+            f"{each.date} was run again{why(each.date)}, and is {each.status}."
             if each.tables
             else f"{each.date} was not run again for late events. {each.message}"
             for each in late

@@ -2,10 +2,12 @@
 
 import datetime as dt
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+from mapwatch import origin
 from mapwatch.history import BASELINE_DAYS
 from mapwatch.warehouse import tables
 from mapwatch.warehouse.delta import Warehouse
@@ -57,6 +59,11 @@ class Ledger:
             self.searches = by_date(tables.MAP_DAILY, _WHOLE_DAY, "total_searches")
             self._unrecorded = by_date(tables.MAP_DAILY, _WHOLE_DAY)
         self.dates = {*self.published, *self.searches}  # All that analysts see.
+
+    def require_owner(self, settings: origin.Settings, dates: Sequence[dt.date] = ()) -> None:
+        """`dates` are those about to be run."""
+        if last := max(self.published.values(), key=lambda run: run.finished_at, default=None):
+            origin.require_owner(settings, last.recorded, dates, self.published)
 
     def is_whole(self, date: dt.date) -> bool:
         """The date is published, and no later attempt has written part of it."""

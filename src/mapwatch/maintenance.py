@@ -10,6 +10,8 @@ from mapwatch.config import Config, load_config
 from mapwatch.dates import Progress, yesterday
 from mapwatch.errors import ConfigError, MapwatchError
 from mapwatch.history import pinned_days
+from mapwatch.ledger import Ledger
+from mapwatch.publish import recorded_settings
 from mapwatch.warehouse import tables
 from mapwatch.warehouse.damage import Damage
 from mapwatch.warehouse.delta import Warehouse
@@ -39,8 +41,9 @@ def maintain(
         damage = warehouse.set_aside_damaged(thorough=True, since=dt.date.max)
         try:
             _tidy(warehouse, config, keep_days, progress)
-        except MapwatchError:
-            if not (found := warehouse.set_aside_damaged(thorough=True)):
+        except MapwatchError as fault:
+            is_wrong_call = isinstance(fault, ConfigError)
+            if is_wrong_call or not (found := warehouse.set_aside_damaged(thorough=True)):
                 raise
             damage += found
             _tidy(warehouse, config, keep_days, progress)
@@ -52,6 +55,8 @@ def maintain(
 def _tidy(warehouse: Warehouse, config: Config, keep_days: int | None, progress: Progress) -> None:
     if (newest := warehouse.newest_date()) is None:
         raise ConfigError("The warehouse has no published date. Check 'warehouse'.")
+    if keep_days is not None:
+        Ledger(warehouse, dt.date.max, 0).require_owner(recorded_settings(config))
     pinned = pinned_days(Announcer(warehouse, config, send=False).log)
     for table in tables.TABLES:
         progress(None, f"maintaining {table.name}")

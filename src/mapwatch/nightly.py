@@ -14,7 +14,8 @@ from mapwatch.dates import Progress, as_date, dates_to_run
 from mapwatch.errors import ConfigError, InputError, MapwatchError, QualityError
 from mapwatch.history import BASELINE_DAYS
 from mapwatch.job import Job
-from mapwatch.publish import Attempt
+from mapwatch.ledger import Ledger
+from mapwatch.publish import Attempt, recorded_settings
 from mapwatch.quality.checks import load_checks
 from mapwatch.spark.session import borrowed
 from mapwatch.warehouse.damage import Damage
@@ -100,6 +101,7 @@ def accept(
     config, gap = load_config(config), None if date is None else as_date(date, "--date")
     warehouse = Warehouse(spark, config.warehouse)
     with warehouse.locked():
+        Ledger(warehouse, dt.date.max, 0).require_owner(recorded_settings(config))
         announcer = Announcer(warehouse, config)
         alert = announcer.accept(reason, gap)
         announcer.send()

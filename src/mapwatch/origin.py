@@ -3,6 +3,7 @@
 import datetime as dt
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from mapwatch.config import Config
@@ -13,7 +14,10 @@ from mapwatch.spark.errors import shown
 
 Settings = Mapping[str, Any]
 # Those that decide a date's MAP.
-_DECISIVE = ("k", "min_grade", "denominator", "click_model", "window_days", "timezone", "segments")
+_DECISIVE = (
+    *("impressions", "clicks", "qrels", "segments", "timezone"),
+    *("k", "min_grade", "denominator", "click_model", "window_days"),
+)
 
 
 def origin_of(config: Config) -> dict[str, Any]:
@@ -29,6 +33,7 @@ def origin_of(config: Config) -> dict[str, Any]:
 
     return {
         "file": marks(config.file.path if config.file else None),
+        "file_name": [digest(PurePath(config.file.path).name.encode())] if config.file else [],
         "text": config.file and digest(config.file.content),
         "impressions": marks(place(config.impressions)),
         "labels": marks(place(config.clicks), place(config.qrels)),
@@ -53,7 +58,8 @@ def require_owner(
         what = f"is named {before['name']!r}"
     elif differs("impressions") and not was_edited:
         what = "reads its impressions from somewhere else"
-    elif differs("file") and changed and any(date in published for date in dates):
+    # Each deployment may put the one file in a new folder, so there only a replaced date counts.
+    elif changed and (differs("file_name") or (differs("file") and {*dates} & {*published})):
         what = f"is in another file and differs in {', '.join(changed)}"
     else:
         return

@@ -141,12 +141,16 @@ def settings_of(config: Config) -> str:
     return json.dumps({**settings, "label_sources": config.label_sources})
 
 
+def recorded_settings(config: Config) -> dict[str, Any]:
+    return {**json.loads(settings_of(config)), "origin": origin_of(config)}
+
+
 class Recorder:
     """Adds attempts to `runs`, each once."""
 
     def __init__(self, spark: SparkSession, warehouse: Warehouse, config: Config) -> None:
         self._warehouse, self._written = warehouse, set[str]()
-        self.settings = json.loads(settings_of(config)) | {"origin": origin_of(config)}
+        self.settings = recorded_settings(config)
         self._versions = {"python": platform.python_version(), "spark": spark.version}
         self._versions["format"] = str(FORMAT)
         for name in ("mapwatch", "delta-spark", "great-expectations", "pyarrow", "numpy"):

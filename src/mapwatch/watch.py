@@ -138,7 +138,7 @@ def _why_untested(
         cause = f"It has {searches[1]:,} searches, against {searches[0]:,}."
     elif shared < _FEW_SHARED * len(queries[1]):
         cause = (
-            f"Only {shared:,} of its {len(queries[1]):,} sampled queries were searched on "
+            f"Of its {len(queries[1]):,} sampled queries, {shared:,} were searched on "
             f"{baseline} too. Check how the log writes queries."
         )
     elif referee.has_weak_clicks:
@@ -149,7 +149,7 @@ def _why_untested(
     else:
         cause = (
             "Too few of the results that differ have grades or clicks. To have some graded: "
-            "mapwatch export queue"
+            "mapwatch export queue --conf FILE --out to-judge.csv"
         )
     return wording.uncompared(date, baseline, now, usual, cause)
 

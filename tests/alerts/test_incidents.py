@@ -30,6 +30,7 @@ def test_a_further_drop_during_an_incident_pages_again(site):
     site.run(1, mobile=100)
     assert site.run(2, mobile=100, desktop=100) == ("ongoing", "pending")
     assert "device=desktop" in site.night.results.alert.message
+    assert "fell a further 25.0%" in site.night.results.alert.title
 
 
 def test_a_thin_day_neither_resolves_a_regression_nor_becomes_the_baseline(site):
@@ -93,6 +94,7 @@ def test_an_incident_in_a_version_that_is_rolled_back_resolves():
     site.run(1, mobile=100, version="v1")
     site.log.amend(site.log.on(on(1), "regression"), segment="version=v2")
     assert site.run(2, version="v1")[0] == "resolved"
+    assert "none to compare for version=v2" in site.night.results.alert.message
 
 
 def test_a_day_that_cannot_be_compared_is_told_and_is_no_baseline(site):
@@ -100,7 +102,7 @@ def test_a_day_that_cannot_be_compared_is_told_and_is_no_baseline(site):
     assert site.run(2, mobile=200, desktop=200, prefix="new ") is None
     (alert,) = site.log.open_faults()
     assert (alert.kind, alert.baseline_date) == ("data", on(1))
-    assert "Only 0 of its 200 sampled queries" in alert.message
+    assert "Of its 200 sampled queries, 0 were" in alert.message
     assert site.send() == [(f"uncompared-{on(2)}", True)]
 
     site.run(3, mobile=200, desktop=200, prefix="new ")

@@ -74,3 +74,16 @@ def test_pagers_agree_with_the_log_after_any_reruns(seed):
         assert paged == ({now.incident} if now else set())
     rerun(site, newest + 1)
     assert site.log.open_regression(on(newest + 2)) is None
+
+
+def test_a_baseline_that_turns_out_bad_shows_no_recovery():
+    site = story(0, 60)
+    assert [rerun(site, 1, 60), rerun(site, 3, 60)] == [[], []]
+    assert (site.baselines["last_good"], site.log.open_regression(on(4)).change) == (0, -0.5)
+
+
+def test_an_incident_whose_good_days_are_lost_stays_open():
+    site = story(60)
+    del site.job.past.sizes[on(0)]
+    assert rerun(site, 2, 60) == []
+    assert (site.baselines, site.log.open_regression(on(3)).status) == ({"previous": 1}, "ongoing")

@@ -73,7 +73,8 @@ def test_a_mistake_gives_one_message_and_exits_2(folder, conf, options, words):
     assert done.stderr.count("mapwatch: ") == 1
     assert words in done.stderr.splitlines()[-1]
     assert not NOISE.search(done.stderr)
-    assert not (folder / "warehouse").exists()
+    written = {table.name for table in folder.glob("warehouse/*")}
+    assert written == ({"runs", "alerts"} if "absent" in conf else set())
 
 
 def test_spark_submit_publishes(folder):

@@ -5,7 +5,7 @@ import random
 
 import oracle
 import pytest
-from awkward import random_grades, random_searches, render
+from awkward import grades_like_users, random_searches, render
 from support import DATE, make_job, rows, run_night
 
 
@@ -42,7 +42,7 @@ def assert_tables_match(night, source, searches, window, k=10, min_grade=1):
 def test_merged_and_editorial_rows_equal_the_oracle(seed, k, min_grade):
     rng = random.Random(seed)
     searches = random_searches(rng, 700)
-    grades = {f"q {number}": random_grades(rng) for number in range(1, 70, 2)}
+    grades = {f"q {number}": grades_like_users(rng, number) for number in range(1, 70, 2)}
     settings = {"k": k, "min_grade": min_grade, "segments": ["user_type"], "shards": seed}
     night = run_night(render(rng, searches), grades, **settings)
 

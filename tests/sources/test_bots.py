@@ -148,10 +148,17 @@ def test_a_bot_behind_the_back_end_is_known_by_its_session(shards):
     ids=["scraper", "without cookies", "in disguises", "clicks every time", "probe"],
 )
 def test_a_large_bot_is_left_out_with_a_warning(habits):
-    night = tonight(*crowd(1900, 2, user_id="bot", **habits))
-    assert figures(night) == figures(tonight())
+    people = crowd(200, 4)
+    night = tonight(*people, *crowd(1700, 2, user_id="bot", **habits))
+    assert figures(night) == figures(tonight(*people))
     (warning,) = night.gate.warnings
-    assert "95.0% of searches were left out" in warning
+    assert "85.0% of searches were left out" in warning
+
+
+@pytest.mark.parametrize("habits", [{"session_id": str}, {"device": either_device}])
+def test_without_a_click_log_a_scraper_does_not_pass_for_people(habits):
+    night = tonight(*crowd(2000, 4), *crowd(1100, 2, user_id="who", **habits), has_clicks=False)
+    assert "impressions.shared_user_ids" in night.failures[0]
 
 
 @pytest.mark.parametrize(
@@ -159,9 +166,10 @@ def test_a_large_bot_is_left_out_with_a_warning(habits):
     [
         ({"click_rate": 0.1}, {}),
         ({"click_rate": 0, "session_id": visit}, {}),
+        ({"click_rate": 0, "device": either_device}, {}),
         ({}, {"has_clicks": False}),
     ],
-    ids=["few clicks", "an app that logs no clicks", "nothing to go by"],
+    ids=["few clicks", "an app that logs no clicks", "nor sessions", "nothing to go by"],
 )
 def test_a_doubtful_id_with_much_of_the_day_blocks_it_until_it_is_settled(habits, settings):
     busy = crowd(1900, 2, user_id="who", **habits)

@@ -66,6 +66,18 @@ def test_many_small_files_count_together(spark, tmp_path):
     assert "max_unpack_ratio" in refusal(spark, configure(tmp_path, "log"))
 
 
+def test_an_honest_log_of_long_stable_lists_is_read(spark, tmp_path):
+    lists = [
+        [f"https://shop.example/catalogue/outdoor/products/{q}-{n}" for n in range(48)]
+        for q in range(300)
+    ]
+    query = [number % 300 for number in range(40_000)]
+    rows = {"search_id": range(40_000), "timestamp": [NOON] * 40_000, "query": query}
+    rows["doc_ids"] = pa.array(lists).take(query)
+    pq.write_table(pa.table(rows), tmp_path / "i.parquet", compression="zstd")
+    assert read(spark, configure(tmp_path, "i.parquet"))[1]["searches"] == 40_000
+
+
 def test_the_ratio_can_be_set(spark, tmp_path):
     file = packed(tmp_path / "i.csv.gz", HEADER, f"s,{NOON},{' ' * 1000}q,a\n", 2)
     assert read(spark, configure(tmp_path, file))[0] == [("q", "unknown", "1:a")]

@@ -4,6 +4,7 @@ import random
 import time
 
 import pytest
+from qrels_files import refusal
 from support import click, overall, rows, run_night, search
 
 from mapwatch.sources.text import normalize_query
@@ -18,11 +19,14 @@ CARDS = [
         "٤" + "١" * 15,
     ),
     *("4111+1111+1111+1111", "4111%201111%201111%201111", "4111 - 1111 - 1111 - 1111"),
+    *("4012/8888/8888/1881", "4012,8888,8888,1881", "4012\u200b8888\u200b8888\u200b1881"),
+    *("52 00 82 82 82 82 82 10", " ".join("4111111111111111"), "51051051051051001228"),
 ]
 ADDRESSES = [
     *("Ann.Lee@Example.com", "ann+shop@mail.example.co.uk", "o'lee_1@163.com", "ann@gmail"),
     *("ann%40example.com", "ann%2540example%2Ecom", "ａｎｎ＠ｅｘａｍｐｌｅ．ｃｏｍ"),
     *("zoë@bücher.example", "анна@пример.рф", "ann @ gmail.com", "4111111111111111@example.com"),
+    *("ann@ example.com", "ann@example,com"),
 ]
 
 
@@ -102,3 +106,7 @@ def test_the_gates_message_holds_no_secret():
     (message,) = run_night([search(ADDRESS, "a")], {f"pay {CARD}": {"a": 1}}).failures
     assert "'[email]'" in message
     assert not leaks(message)
+
+
+def test_an_error_that_quotes_a_cell_masks_it():
+    assert "'[email]' is not a grade" in refusal("query,doc_id,grade\norder,d,ann@example.com")

@@ -29,7 +29,11 @@ OF_THE_SAME_SIZE = ("zeroed", "garbled")
 
 
 def add_file(folder, table, *days):
-    rows = pa.Table.from_pylist([{"date": on(day), "run_id": "run"} for day in days], table.arrow)
+    is_there = (folder / table.name).exists()  # Then it may have an earlier release's comments.
+    schema = pa.schema(
+        DeltaTable(folder / table.name).schema().to_arrow() if is_there else table.arrow
+    )
+    rows = pa.Table.from_pylist([{"date": on(day), "run_id": "run"} for day in days], schema)
     write_deltalake(folder / table.name, rows, mode="append")
 
 

@@ -27,15 +27,19 @@ def choose_baselines(
     earlier = sorted(day for day in sizes if day < date)
     if not earlier:
         return {}
-    if pinned := [day for day in log.pinned_baselines(date) if day in sizes]:
+    # A rerun may have found an incident's baseline bad too. Where the log has lost rows with a
+    # damaged file, the verdicts stand in for them.
+    is_bad = {day: change.verdict == "worse" for day, change in tests.items()}
+    is_bad |= {alert.date: alert.is_open for alert in log.find("regression")}
+    sound = [day for day in earlier if not is_bad.get(day)]
+    good = log.good_days(sound, date)
+    if pinned := [day for day in log.pinned_baselines(date) if day in sound]:
         # The night before shows whether something further has gone wrong.
         roles = {"last_good": pinned[0], "previous": earlier[-1]}
+    elif not good and log.open_regression(date):
+        return {"previous": earlier[-1]}  # With no good day left, no recovery can be seen.
     else:
-        # The log may have lost rows with a damaged file, and the verdicts then stand in for them.
-        unlogged = {day for day in tests if tests[day].verdict == "worse"} - {
-            alert.date for alert in log.find("regression")
-        }
-        good = log.good_days(sizes.keys() - unlogged, date) or earlier[-1:]
+        good = good or earlier[-1:]
         recent = [day for day in good if (good[-1] - day).days <= lookback]
         full = [day for day in recent if sizes[day] >= THIN * size] or recent
         # Only a site that has had no verdict for so long falls back on a day without one.

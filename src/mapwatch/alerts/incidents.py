@@ -42,10 +42,11 @@ def regression_alert(
         now, graded = ((found and found.named(segment, s)) or Change() for s in _WITNESSES)
         status: Status = "resolved" if _has_recovered(now, graded, opening) else "ongoing"
         baseline = baselines.get("last_good", incident.baseline_date)
-        words = wording.without_new_drop(status, date, opening.segment, baseline, now)
+        words = wording.without_new_drop(status, date, opening.segment, baseline, now, segment)
         alert = Alert(date, incident.incident, "regression", status, *words, opening.segment)
         alert = replace(alert, baseline_date=baseline, **_size(now))
     if alert.is_open and (further := findings.get("previous")) and further.worst:
+        alert.title = wording.fallen_further(date, further)
         alert.message += wording.further(baselines["previous"], further)
     elif alert.is_open:
         alert.delivery = "repeat"

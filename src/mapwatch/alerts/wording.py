@@ -46,7 +46,8 @@ def regression(
         lines.append(f"Mostly worse ordering ({share:.0%}): relevant results are shown lower.")
     lines += ["", "Queries that lost most (expected AP), and their relevant results that fell:"]
     lines += map(_loser, found.losers[:_LISTED])
-    lines += ["", "It stays open until MAP recovers. If it is intended, run: mapwatch accept"]
+    accept = "If it is intended, run: mapwatch accept --conf FILE"
+    lines += ["", f"It stays open until MAP recovers. {accept}"]
     return title, "\n".join(lines)
 
 
@@ -56,12 +57,23 @@ def further(previous: dt.date, found: Findings) -> str:
     return f"\n\nIt is worse than on {previous}: {change} {_where(found.worst.name)}."
 
 
+def fallen_further(date: dt.date, found: Findings) -> str:
+    assert found.worst
+    drop = -(found.changes[found.worst].change or 0)
+    return f"MAP fell a further {drop:.1%} {_where(found.worst.name)} ({date})"
+
+
 def without_new_drop(
-    status: Status, date: dt.date, segment: str, baseline: dt.date | None, now: Change
+    status: Status, date: dt.date, segment: str, baseline: dt.date | None, now: Change, of: str
 ) -> Words:
+    """`now` is the change in the cell `of`, which is the whole where `segment` is gone."""
     state = "has recovered" if status == "resolved" else "is not yet seen to have recovered"
     measured = "there is too little data" if now.change is None else f"the change is {size(now)}"
-    return f"MAP {_where(segment)} {state} ({date})", f"Against {baseline}, {measured}."
+    message = f"Against {baseline}, {measured}."
+    if of != segment and now.change is not None:
+        message += f" That is over all searches: there are none to compare {_where(segment)}."
+        segment = of
+    return f"MAP {_where(segment)} {state} ({date})", message
 
 
 def accepted(date: dt.date, incident: Alert, reason: str | None) -> Words:
@@ -112,7 +124,9 @@ def damaged(files: Sequence[tuple[str, Sequence[dt.date]]]) -> Words:
         for file, dates in files[:_LISTED_FILES]
     ]
     lines += [f"- and {len(files) - _LISTED_FILES:,} more"] * (len(files) > _LISTED_FILES)
-    lines += ["", "To get their rows back, run those dates again."]
+    lines += ["", "To get their rows back, run those dates again, unless this run did."]
+    if any(file.startswith("alerts/") for file, _ in files):
+        lines += ["Incidents that were open are forgotten: close them at your pager by hand."]
     return "Files of the warehouse were damaged", "\n".join(lines)
 
 
@@ -125,7 +139,7 @@ def uncompared(
     lines = [f"The date is published, but has no verdict against {baseline}. {reach}", cause, ""]
     lines += [
         f"Until a night can be compared with it, {baseline} stays the baseline. If the change is "
-        "here to stay, run: mapwatch accept"
+        "here to stay, run: mapwatch accept --conf FILE"
     ]
     return f"Search on {date} could not be compared with the days before", "\n".join(lines)
 
@@ -151,8 +165,9 @@ def _span(dates: Sequence[dt.date]) -> str:
 def _to_fill(dates: Sequence[dt.date]) -> str:
     span = f"--date {dates[0]}" + (f" --to {dates[-1]}" if len(dates) > 1 else "")
     return (
-        f"Search quality is unknown for that time. To fill the gap: mapwatch run {span}\n"
-        f"To leave it: mapwatch accept --date {dates[0]}"
+        "Search quality is unknown for that time.\n"
+        f"To fill the gap: mapwatch run --conf FILE {span}\n"
+        f"To leave it: mapwatch accept --conf FILE --date {dates[0]}"
     )
 
 

@@ -26,7 +26,7 @@ Format = Literal["parquet", "delta", "csv", "tsv", "json", "ubi"]
 Action = Literal["click", "favorite", "add_to_cart", "purchase", "dislike", "ignore"]
 Names = Annotated[tuple[Name, ...], BeforeValidator(one_or_several)]
 
-MAX_UNPACK_RATIO = 100
+MAX_UNPACK_RATIO = 300
 _UBI_NOT_FEEDBACK = (
     *("impression", "search", "on_search", "view", "view_search_results", "watch", "page_exit"),
     *("hover", "product_hover", "product_sort", "brand_filter", "type_filter", "global_click"),

@@ -14,7 +14,6 @@ from mapwatch.config import Config
 from mapwatch.config.sources import Clicks, Impressions, LogSource, Source
 from mapwatch.errors import InputError, quoted
 from mapwatch.sources.files import Opened, open_location
-from mapwatch.sources.masks import mask_as_written
 from mapwatch.sources.rows import MAX_RANK
 from mapwatch.sources.text import MAX_ID_LENGTH, NO_VALUE, UNDECODABLE
 from mapwatch.sources.text_files import LONGEST_SAMPLE, MALFORMED, SAMPLE_ROWS, column_at
@@ -207,8 +206,7 @@ def _match(
 
 def _explain(missing: str, source: Source, opened: Opened) -> str:
     theirs = source.columns.get(missing, missing)
-    # In a file with no header, these are the fields of a row.
-    present = [mask_as_written(name) for name in opened.frame.columns if name != MALFORMED]
+    present = [name for name in opened.frame.columns if name != MALFORMED]
     header = "".join(present)
     if UNDECODABLE in header or "\0" in header:
         remedy = f"The file is not UTF-8: save it as that, or set {source.NAME}.options.encoding."

@@ -12,7 +12,7 @@ from mapwatch.sources.devices import SUSPECT
 
 # Ids with less of a shard than this are summed up as the id 0, which keeps the table small.
 _LEAST_SHARE = 1 / 20_000
-_LARGE_SHARE = 0.1
+_LARGE_SHARE, _NEARLY_ALL = 0.1, 0.9
 _FEW_QUERIES = 5
 _FEW_SESSIONS = 10
 # Added to the other users' searches, so that a handful of them sets no strict standard.
@@ -83,6 +83,12 @@ def judge(ids: Habits, per_session: Floats, others: Habits, searches: float) -> 
     is_rote = (ids.queries == 1) & ((ids.clicked == 0) | (ids.clicked == ids.searches))
     # A bot that keeps no cookies has a new session for each search. People stay for a few.
     has_visitors = ids.has_sessions & (has_devices | ((per_session > 1.2) & (per_session < 10)))
-    is_bot = (is_rote & ~seems_many) | ((likeness < 0.1) & ~has_visitors)
+    # Nearly all of a day, with people's queries, may as well be an app whose clicks are not logged.
+    is_the_site = (ids.searches >= _NEARLY_ALL * searches) & (3 * ids.queries >= others.queries)
+    is_bot = (is_rote & ~seems_many) | (
+        (likeness < 0.1) & ~has_visitors & ~(is_the_site & ids.has_variety)
+    )
     is_crowd = (ids.clicked > 0) & ids.has_variety & (ids.searches >= _LARGE_SHARE * searches)
-    return is_bot, ~is_bot & (likeness >= 1 / 3) & (seems_many | is_crowd)
+    # Where nobody clicks, a scraper's fresh sessions or disguises would pass for people.
+    is_plain = (others.clicked + ids.clicked > 0) | has_visitors | (ids.searches >= searches / 2)
+    return is_bot, ~is_bot & (likeness >= 1 / 3) & (seems_many | is_crowd) & is_plain

@@ -27,7 +27,7 @@ _LEAST_PACKED = 2**19
 _BLOCK = 2**18
 # What a row of ordinary length may hold for nothing, where repeated rows do no harm.
 _ORDINARY_LINE = 1024
-_ORDINARY_ROW = 256
+_ORDINARY_ROW = 1024
 
 
 class Unpacked(NamedTuple):
@@ -88,7 +88,9 @@ def measure_parquet(
             group = footer.row_group(index)
             chunks = [group.column(place) for place in wanted]
             free = _ORDINARY_ROW * group.num_rows
-            load += sum(chunk.num_values for chunk in chunks) * (1 if may_repeat else 4)
+            count = sum(chunk.num_values for chunk in chunks)
+            load += count * (1 if may_repeat else 4)
+            longest = max(longest, count // max(group.num_rows, 1))  # A list's items, a byte each.
             pages = sum(chunk.total_uncompressed_size for chunk in chunks)
             paged = max(pages - free // 4, 0)
             load += paged
@@ -128,8 +130,8 @@ def require_within_limits(found: Mapping[str, Unpacked], most: int, setting: str
     if sum(file.load for file in found.values()) > most:
         worst = max(found, key=lambda name: found[name].load)
         raise InputError(
-            f"{worst} and any files beside it unpack to over {most >> 20:,} MB, far more than "
-            f"logs of that size hold. Repair or remove it, or raise {setting}."
+            f"{worst} and any files beside it unpack to over {most >> 20:,} MB, which is unusual "
+            f"for logs of that size. If they are sound, raise {setting}; if not, remove them."
         )
 
 

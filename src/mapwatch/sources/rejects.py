@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mapwatch.arrays import Bools, Ints, items, values
-from mapwatch.sources.masks import mask_as_written
+from mapwatch.masks import mask_as_written
 
 PER_REASON = 20
 _LONGEST_TEXT = 200

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from mapwatch.arrays import Bools, Floats, Ints, lookup, run_starts, values, whole
 from mapwatch.config.sources import Impressions
+from mapwatch.masks import mask_as_written
 from mapwatch.sources import feedback
 from mapwatch.sources.day import Day
 from mapwatch.sources.devices import find_devices
 from mapwatch.sources.floods import sum_faults
 from mapwatch.sources.lists import has_long_id, is_garbled, pack_lists, rank_lists
-from mapwatch.sources.masks import mask_as_written
 from mapwatch.sources.rejects import Rejects
 from mapwatch.sources.text import (
     clean_ids,

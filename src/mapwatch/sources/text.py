@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mapwatch.arrays import Bools, Column, Ints, distinct, values
-from mapwatch.sources.masks import mask, mask_as_written
+from mapwatch.masks import mask, mask_as_written
 
 MAX_ID_LENGTH = 2_000  # In characters, which leaves room for a URL.
 UNKNOWN = "unknown"

@@ -14,6 +14,7 @@ _PROVIDERS = "gmail|googlemail|hotmail|outlook|yahoo|icloud|aol|gmx|protonmail"
 # provider's name may it have spaces or lack its ending: "tv @ shop.com" is a search.
 _DOMAIN = re.compile(
     rf"{_AT}(?![\d.]{{1,4}}x\.(?:png|jpe?g|gif|webp|svg))(?:[\w-]++{_DOT})+[^\W\d_]{{2}}[\w-]*+"
+    rf"|(?<=\w){_AT}(?: (?:[\w-]++\.)+|[\w-]++,)(?:com|org|net|edu)\b"  # A slip of the thumb.
     rf"| ?{_AT} ?(?:{_PROVIDERS})(?![^\W\d])(?:{_DOT}[\w-]++)*+",
     re.IGNORECASE,
 )
@@ -21,8 +22,8 @@ _MAILBOX = re.compile(r'[^\s@,;:<>()\[\]"/=?&]*')
 
 _ENOUGH_DIGITS = re.compile(r"\d(?:\D{0,3}\d){12}")
 _DIGITS = re.compile(r"%20|(\d+)")
-_GAP = re.compile(r"[ +._\-\u2010-\u2015\u2212\u30fc]{1,3}|%20")
-_MOST_GROUPS = 5
+_GAP = re.compile(r"[ +.,/_\-\u200b\u2010-\u2015\u2212\u30fc]{1,3}|%20")
+_MOST_GROUPS, _EXPIRY = 19, re.compile(r"(?:0[1-9]|1[0-2])\d\d(?:\d{3})?")
 # Each issuer's leading digits, and the lengths of its numbers.
 _ISSUED = re.compile(
     r"4(?:\d{12}|\d{15}|\d{18})"  # Visa
@@ -72,9 +73,11 @@ def _card_numbers(text: str) -> Iterator[tuple[int, int]]:
     """A number may be typed in groups, and have an expiry date or another number beside it."""
     groups = [found for found in _DIGITS.finditer(text) if found[1]]
     for place, first in enumerate(groups):
-        if not 4 <= len(first[1]) <= 19:
-            continue
         digits, end = first[1], first.end()
+        if _EXPIRY.fullmatch(digits, 16) and _is_card(digits[:16]):
+            yield first.span()
+        if len(digits) > 19:
+            continue
         if _is_card(digits) and not _is_gtin(digits):
             yield first.span()
         for group in groups[place + 1 : place + _MOST_GROUPS]:
@@ -82,7 +85,11 @@ def _card_numbers(text: str) -> Iterator[tuple[int, int]]:
             if is_whole_code or not _GAP.fullmatch(text, end, group.start()):
                 break
             digits, end = digits + group[1], group.end()
-            if _is_card(digits):
+            # Any list of sizes has short groups, so they count only if they are even and make 16.
+            is_short = len(first[1]) < 4
+            if len(digits) > 19 or (is_short and len(group[1]) != len(first[1])):
+                break
+            if (len(digits) == 16 or not is_short) and _is_card(digits):
                 yield first.start(), end
 
 
