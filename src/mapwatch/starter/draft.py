@@ -19,6 +19,7 @@ _HEAD = """\
 warehouse: warehouse  # Where the Delta tables go.
 """
 _TAIL = """
+# name: shop-de  # In alerts and metrics. Sites that share a pager each need their own.
 # k: 10  # The cut-off; null scores whole lists.
 # min_grade: 1  # The lowest grade that counts as relevant.
 # timezone: UTC  # Where a day starts, and the zone of times that name none.
