@@ -32,8 +32,11 @@ class Logs(NamedTuple):
     clicks: pa.Table
 
 
-# On so little data, the JVM's optimising compiler costs more time than it saves.
-SHORT_RUN = {"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
+# On so little data, the JVM's optimising compiler costs more time than it saves. Without it the
+# code cache would be a fifth of its size, and a JVM that fills it can exit.
+SHORT_RUN = {
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m"
+}
 
 
 def search(query, docs="", *, times=1, at="12:00", **columns):

@@ -26,7 +26,8 @@ def test_each_goes_on_from_what_the_other_wrote(spark, clean, site, remote):
         logs = sorted((site / "warehouse/labels/_delta_log").glob("*.json"))
         return ["Spark" if "Apache-Spark" in log.read_text() else "deltalake" for log in logs]
 
-    mapwatch.run(spark, remote, on(1))
+    # The site is a copy and the warehouse has a new address, so nothing shows it to be the same.
+    mapwatch.run(spark, remote, on(1), take_over=True)
     assert writers() == ["deltalake", "Spark"]
     assert contents(site / "warehouse") == clean.tables
 
