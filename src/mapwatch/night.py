@@ -33,7 +33,7 @@ from mapwatch.sources import rejects
 from mapwatch.sources.day import Day
 from mapwatch.study import study_window
 from mapwatch.warehouse.gate_tables import REJECTED
-from mapwatch.warehouse.tables import LABEL_QUALITY
+from mapwatch.warehouse.tables import LABEL_QUALITY, MAP_BY_SEGMENT
 from mapwatch.watch import Past, Snapshot, experiments, watch
 
 P = TypeVar("P", bound=Pieces)
@@ -173,7 +173,8 @@ def compute_night(
     tables, whole, alert, uncompared = watch(inputs.date, snapshot, inputs.past, referee)
     by_arm = means.map_by_segment(found["sums"], ["arm"], config.k)
     tables["experiments"] = experiments(snapshot.panel, by_arm, referee)
-    tables["map_by_segment"] = means.map_by_segment(found["sums"], config.segments, config.k)
+    by_segment = means.map_by_segment(found["sums"], config.segments, config.k)
+    tables["map_by_segment"] = MAP_BY_SEGMENT.rows(by_segment.to_pylist())
     tables["judging_queue"] = found["queue"]
     if study.model and study.graded:
         quality = label_quality(config.click_model, study.model, study.graded, found["traffic"])

@@ -44,11 +44,28 @@ _SIZE: Columns = {
     "change_low": (NUMBER, "The lower end of the change's 95% interval."),
     "change_high": (NUMBER, "The upper end of the change's 95% interval."),
 }
+_VERDICTS = "worse, better, conflicting, same or too_little_data."
+_TREND: Columns = {
+    "map_index": (
+        NUMBER,
+        "Quality over time, free of moves in labels and traffic: 100 on the row's first published "
+        "day, and never revised.",
+    ),
+    "map_index_low": (NUMBER, "The lower end of the index's 95% interval."),
+    "map_index_high": (NUMBER, "The upper end of the index's 95% interval."),
+    "baseline_date": (T.DateType(), "The last good day; null on a first night."),
+    **_SIZE,
+    "verdict": (
+        TEXT,
+        f"{_VERDICTS} Like change and the index, it is by the row's label source. Alerts go by "
+        "merged.",
+    ),
+}
 _TEST: Columns = {
     **_SIZE,
     "p_value": (NUMBER, "Two-sided, for this row alone."),
     "p_adjusted": (NUMBER, "The same, corrected for all the cells of the comparison."),
-    "verdict": (TEXT, "worse, better, same or too_little_data."),
+    "verdict": (TEXT, _VERDICTS),
     "detectable_drop": (
         NUMBER,
         "The smallest drop seen four times in five; null if none would be.",
@@ -65,13 +82,7 @@ MAP_DAILY = Table(
         **_LABEL_SOURCE,
         **_CELL,
         **_MEANS,
-        "baseline_date": (T.DateType(), "The last good day; null on a first night."),
-        **_SIZE,
-        "verdict": (
-            TEXT,
-            "worse, better, same or too_little_data. Like change, it is by the row's label source. "
-            "Alerts go by merged.",
-        ),
+        **_TREND,
         "raw_change": (
             NUMBER,
             "map over the baseline's map, less 1. Labels move it: prefer change.",
@@ -88,6 +99,7 @@ MAP_BY_SEGMENT = Table(
         "segment": (TEXT, "The impression column, as named under segments."),
         "value": (TEXT, "Its value; unknown where it is missing."),
         **_MEANS,
+        **_TREND,
     },
 )
 
