@@ -105,7 +105,7 @@ def summarize_day(inputs: Inputs[P], config: Config) -> P:
     """The day's evidence, with the counts taken on the way."""
     day = Day.of(inputs.date, config.timezone)
     join = partial(steps.join, day=day, config=config, shards=inputs.shards)
-    summarize = partial(steps.summarize, day=day, has_click_log=config.clicks is not None)
+    summarize = partial(steps.summarize, day=day, config=config)
     return inputs.logs.per_shard(inputs.shards, join).per_shard(inputs.shards, summarize).keep()
 
 

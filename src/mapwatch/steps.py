@@ -47,7 +47,7 @@ from mapwatch.sources.rejects import Rejects
 from mapwatch.sources.reused_ids import split_reused_ids
 from mapwatch.sources.rows import clean_clicks, clean_impressions
 from mapwatch.sources.searches import resolve_searches
-from mapwatch.sources.text import category_columns
+from mapwatch.sources.text import segment_column
 
 # The parts that the warehouse keeps of each day, and those of them that later nights sum up.
 STORED = ("searches", "clicks", "queries")
@@ -107,7 +107,8 @@ def join(shard: Shard, day: Day, config: Config, shards: int) -> Iterator[Piece]
     yield from _accounts(tally + counts, rejects, shard)
 
 
-def summarize(shard: Shard, day: Day, has_click_log: bool) -> Iterator[Piece]:
+def summarize(shard: Shard, day: Day, config: Config) -> Iterator[Piece]:
+    has_click_log = config.clicks is not None
     rejects = Rejects(shard.tables("rejects"))
     tally: Counter[str] = Counter()
     joined = shard.table("joined")
@@ -128,7 +129,7 @@ def summarize(shard: Shard, day: Day, has_click_log: bool) -> Iterator[Piece]:
         tally["queries"] = len(tables[-1])
         for part, table in zip(STORED, tables, strict=True):
             yield shard.pack(part, table, small=True)
-        for column in category_columns(searches):
+        for column in map(segment_column, config.reported):
             names = distinct(searches[column])[1][: MAX_CATEGORY_VALUES + 1]
             yield pack(
                 "categories", pa.table({"column": pa.repeat(column, len(names)), "value": names})
@@ -165,7 +166,7 @@ def score(
     lists = pairs.lists(searches)
     band = bands.of(frequency.window_counts(queries, shard.tables("queries")))
     capped = config.denominator == "capped"
-    scoring = Scoring(config.label_sources, config.categories, config.k, capped)
+    scoring = Scoring(config.label_sources, config.reported, config.k, capped)
     query_ap, sums = score_searches(searches, lists, labels, band, scoring)
     label_rows, weight = labels.table(), values(searches["searches"])
     shown_today = total(lists.pair, weight[lists.owner], len(label_rows))

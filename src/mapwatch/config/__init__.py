@@ -100,7 +100,7 @@ class Config(Section):
     @field_validator("segments")
     @classmethod
     def _reportable(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        allowed = {"device", "arm"}
+        allowed = {"device", "arm", "ranker"}
         for name in names:
             if name in {*Impressions.REQUIRED, *Impressions.OPTIONAL} - allowed:
                 raise ValueError(f"{name!r} cannot be a segment. Name a column of categories.")
@@ -116,8 +116,10 @@ class Config(Section):
     def _consistent(self) -> Self:
         if self.clicks is None and self.qrels is None:
             raise ValueError("labels need a source. Add 'qrels', 'clicks' or both.")
-        for name in set(self.alerts.adjust_for) - (set(self.segments) - {"arm"}):
-            raise ValueError(f"alerts.adjust_for: {name!r} must be one of 'segments', and no arm.")
+        for name in set(self.alerts.adjust_for) - (set(self.segments) - {"arm", "ranker"}):
+            raise ValueError(
+                f"alerts.adjust_for: {name!r} must be one of 'segments', and no arm or ranker."
+            )
         if self.grade_scale and not self.grade_scale[0] < self.grade_scale[1]:
             raise ValueError("grade_scale: give the lowest grade first, as in [1, 5].")
         for source in filter(None, (self.impressions, self.clicks, self.qrels)):
@@ -147,7 +149,12 @@ class Config(Section):
 
     @property
     def categories(self) -> tuple[str, ...]:
-        """What a search is filed under. The arm is kept even when it is not a segment."""
+        """What a search is filed under. The arm and the ranker are kept even if not segments."""
+        return tuple(dict.fromkeys((*self.reported, "ranker")))
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        """The categories with figures for each value, which must therefore have few values."""
         return tuple(dict.fromkeys(("device", "arm", *self.segments)))
 
     @property

@@ -77,7 +77,7 @@ class Impressions(LogSource):
     REQUIRED = ("search_id", "timestamp", "query")
     OPTIONAL = (
         *("doc_ids", "doc_id", "position", "offset", "device", "user_agent"),
-        *("session_id", "user_id", "arm"),
+        *("session_id", "user_id", "arm", "ranker"),
     )
 
     first_position: Annotated[int, Field(ge=0, le=1), BeforeValidator(not_a_flag)] = 1

@@ -80,6 +80,12 @@ class Fields:
         is_huge = F.octet_length(text) > 4 * MAX_ID_LENGTH
         return F.when(is_huge, "x" * (MAX_ID_LENGTH + 1)).otherwise(text)
 
+    def any_text(self, name: str) -> Column:
+        """A value of any type and size as text: JSON if it is nested, and a digest if too long."""
+        is_plain = isinstance(self.type(name), T.AtomicType | T.NullType)
+        text = self.text(name) if is_plain else F.to_json(self.raw(name))
+        return F.when(F.octet_length(text) > MAX_ID_LENGTH, F.md5(text)).otherwise(text)
+
     def number(self, name: str) -> Column:
         """Null where there is no value, and NaN where there is one that is not a number."""
         if isinstance(self.type(name), T.NumericType | T.BooleanType):
@@ -151,7 +157,7 @@ def open_fields(
     wanted = config.columns_of(source)
 
     def lacking(schema: T.StructType) -> list[str]:
-        found = _match(schema, source, wanted)
+        found = _match(schema, source, wanted, config.segments)
         needed = [*source.REQUIRED, *source.columns]
         if isinstance(source, Impressions):
             by_row = "doc_ids" not in found and ("doc_id" in found or "position" in found)
@@ -167,7 +173,7 @@ def open_fields(
     )
     if opened is None or opened.frame.columns == [MALFORMED]:  # Or only empty files.
         return None
-    paths = _match(opened.frame.schema, source, wanted)
+    paths = _match(opened.frame.schema, source, wanted, config.segments)
     with refusals(f"{source.NAME}: cannot read {opened.where}"):
         opened.check_columns(set(paths.values()))
     missing = lacking(opened.frame.schema)
@@ -184,7 +190,7 @@ def _paths(kind: T.DataType, above: tuple[str, ...] = ()) -> Iterator[tuple[str,
 
 
 def _match(
-    schema: T.StructType, source: Source, wanted: Iterable[str]
+    schema: T.StructType, source: Source, wanted: Iterable[str], segments: Iterable[str]
 ) -> dict[str, tuple[str, ...]]:
     """Names match whatever their case, spaces, hyphens and underscores, and an exact match wins."""
 
@@ -196,11 +202,12 @@ def _match(
     theirs = {name: source.columns.get(name, name) for name in wanted}
     # A column that the user has mapped is spoken for, even if it bears another of our names.
     mapped = {loose(name) for name in source.columns.values()}
+    unasked = {*source.OPTIONAL} - {*source.columns, *segments}
     return {
         ours: path
         for ours, name in theirs.items()
         if (path := exact.get(name) or relaxed.get(loose(name)))
-        and (ours in source.columns or ours not in source.OPTIONAL or loose(name) not in mapped)
+        and (ours not in unasked or loose(name) not in mapped)
     }
 
 

@@ -228,7 +228,8 @@ def _impression_columns(fields: Fields, config: Config) -> dict[str, Column]:
         columns["user_agent"] = fields.short_text("user_agent")
     for index, name in enumerate(config.categories):
         if name in fields:
-            columns[f"category_{index}"] = fields.short_text(name)
+            read = fields.short_text if name in config.reported else fields.any_text
+            columns[f"category_{index}"] = read(name)
     return columns
 
 

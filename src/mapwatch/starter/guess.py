@@ -27,6 +27,8 @@ _NAMES = {
         "session_id": "sessionid visitid session",
         "user_id": "userid visitorid clientid customerid",
         "arm": "arm variant experimentarm",
+        "ranker": "ranker rankerversion rankerid rankername rankingmodel rankingversion "
+        "rankingprofile rankprofile modelversion algorithmversion algoversion algorithm algo",
     },
     "clicks": {
         **_SHARED,
