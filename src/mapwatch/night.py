@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -29,7 +29,7 @@ from mapwatch.quality.profile import Profile
 from mapwatch.segments import means
 from mapwatch.segments.frequency import find_bands
 from mapwatch.shards import KEY_SPACE, Piece, Pieces, read_tally
-from mapwatch.sources import rejects
+from mapwatch.sources import defaults, rejects
 from mapwatch.sources.day import Day
 from mapwatch.study import study_window
 from mapwatch.warehouse.gate_tables import REJECTED
@@ -101,11 +101,11 @@ def shards_for(results: int, earlier_rows: int, earlier_shards: int) -> int:
     return earlier_shards if 0.75 * needed <= earlier_shards <= 2 * needed else ceil(needed)
 
 
-def summarize_day(inputs: Inputs[P], config: Config) -> P:
+def summarize_day(inputs: Inputs[P], config: Config, recent: Sequence[Profile] = ()) -> P:
     """The day's evidence, with the counts taken on the way."""
     day = Day.of(inputs.date, config.timezone)
     join = partial(steps.join, day=day, config=config, shards=inputs.shards)
-    summarize = partial(steps.summarize, day=day, config=config)
+    summarize = partial(steps.summarize, day=day, config=config, usual=usual.last_defaults(recent))
     return inputs.logs.per_shard(inputs.shards, join).per_shard(inputs.shards, summarize).keep()
 
 
@@ -116,7 +116,8 @@ def compute_night(
     *,
     force: bool = False,
 ) -> Night[P]:
-    shards, today = inputs.shards, summarize_day(inputs, config)
+    recent = usual.recent_days(inputs.profiles, inputs.date)
+    shards, today = inputs.shards, summarize_day(inputs, config, recent)
     summaries = today.only("tally", "categories", "profile", "rejects")
     found = summaries.gather(shards, rejects=rejects.earliest)
 
@@ -127,10 +128,8 @@ def compute_night(
     counts = facts.with_totals({**inputs.counts, **tally})
     examples = found.get("rejects")
     rejected = REJECTED.rows(rejects.readable(examples, inputs.file_names()) if examples else [])
-    gate, recent = (
-        Gate(config.quality, force=force),
-        usual.recent_days(inputs.profiles, inputs.date),
-    )
+    gate = Gate(config.quality, force=force)
+    profile.update(defaults.as_counts(defaults.from_counts(counts)))
     categories = found.get("categories", facts.NO_CATEGORIES)
     gate.judge_facts(
         "input", facts.input_facts(counts, categories, inputs.log_size, inputs.hours_to_go)

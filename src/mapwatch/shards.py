@@ -80,8 +80,9 @@ class Shard:
         return (piece.table for piece in self.of(part))
 
     def table(self, part: str) -> pa.Table | None:
+        """The part as one table. A column that some pieces lack is null in their rows."""
         tables = list(self.tables(part))
-        return pa.concat_tables(tables) if tables else None
+        return pa.concat_tables(tables, promote_options="default") if tables else None
 
     def by_query(self, part: str) -> Iterator[pa.Table]:
         """The part's tables one at a time, less the queries that belong to other shards."""

@@ -25,7 +25,7 @@ from mapwatch.labels.models import ClickModel
 from mapwatch.labels.pairs import sum_pairs
 from mapwatch.labels.queue import judging_queue
 from mapwatch.quality.facts import MAX_CATEGORY_VALUES, count_output
-from mapwatch.quality.profile import count_day
+from mapwatch.quality.profile import count_day, count_left_out
 from mapwatch.segments import frequency
 from mapwatch.segments.totals import Scoring, score_searches
 from mapwatch.shards import (
@@ -38,13 +38,13 @@ from mapwatch.shards import (
     tally_table,
     text_keys,
 )
-from mapwatch.sources import bots, floods, offsets
+from mapwatch.sources import bots, defaults, floods, offsets
 from mapwatch.sources.day import Day
 from mapwatch.sources.habits import sum_habits
 from mapwatch.sources.join import NO_CLICKS, join_searches, reject_orphans
 from mapwatch.sources.qrels import NO_GRADES
 from mapwatch.sources.rejects import Rejects
-from mapwatch.sources.reused_ids import split_reused_ids
+from mapwatch.sources.reused_ids import split_refined, split_reused_ids
 from mapwatch.sources.rows import clean_clicks, clean_impressions
 from mapwatch.sources.searches import resolve_searches
 from mapwatch.sources.text import segment_column
@@ -99,25 +99,40 @@ def join(shard: Shard, day: Day, config: Config, shards: int) -> Iterator[Piece]
         return
     if config.impressions.format == "ubi":
         pages, events = split_reused_ids(pages, events)
-    joined, counts = join_searches(pages, events, day, rejects)
+    joined, counts = join_searches(*split_refined(pages, events), day, rejects)
     if joined:
         keys = text_keys(joined["query"])
         yield _to_all("habits", sum_habits(joined, keys))
+        if refined := defaults.count_values(joined):
+            yield _to_all("refined", refined)
         yield from scatter("joined", joined, keys, shards)
     yield from _accounts(tally + counts, rejects, shard)
 
 
-def summarize(shard: Shard, day: Day, config: Config) -> Iterator[Piece]:
+def summarize(shard: Shard, day: Day, config: Config, usual: Mapping[str, str]) -> Iterator[Piece]:
+    """`usual` has the default sort and filters of the day before."""
     has_click_log = config.clicks is not None
     rejects = Rejects(shard.tables("rejects"))
     tally: Counter[str] = Counter()
-    joined = shard.table("joined")
+    joined, chosen = shard.table("joined"), {}
     if habits := shard.table("habits"):
         verdicts = bots.reach_verdicts(shard.table("busy"), habits)
         if joined:
             joined, tally = bots.drop_bots(joined, verdicts, rejects)
-        if shard.low == 0:  # Every shard reaches the same verdicts.
-            tally += verdicts.counts
+        if refined := shard.table("refined"):
+            people = int(values(bots.of_people(habits, verdicts)["searches"]).sum())
+            refined = bots.of_people(refined, verdicts)
+            chosen = defaults.choose_defaults(refined, people, config.impressions.defaults, usual)
+        if shard.low == 0:  # Every shard reaches the same verdicts and defaults.
+            tally += verdicts.counts + defaults.as_counts(chosen)
+    if joined and chosen:
+        joined, others, counts = defaults.set_apart(joined, chosen)
+        tally.update(counts)
+        if others:  # Their clicks are matched all the same, so that the gate judges the whole log.
+            _, resolved = resolve_searches(others, rejects, has_click_log=has_click_log)
+            del resolved["searches"], resolved["results"]
+            tally.update(resolved)
+            yield pack("profile", tally_table(count_left_out(others, day)))
     if joined:
         searches, resolved = resolve_searches(joined, rejects, has_click_log=has_click_log)
         profile = count_day(joined, searches, day, has_click_log=has_click_log)

@@ -103,3 +103,14 @@ def test_an_existing_file_is_kept(tmp_path):
     write(tmp_path / "mapwatch.yaml", "mine")
     assert init(tmp_path).exit_code == 2
     assert (tmp_path / "mapwatch.yaml").read_text() == "mine"
+
+
+def test_sort_filters_and_ranker_go_by_their_usual_names(tmp_path):
+    more = {"sortBy": "price", "request": {"applied_filters": {"brand": "x"}}, "model_version": 2}
+    write(tmp_path / "log.json", [PAGES[0] | more])
+    write(tmp_path / "qrels.csv", QRELS)
+    init(tmp_path)
+    columns = load_config(tmp_path / "mapwatch.yaml").impressions.columns
+    found = [columns[name] for name in ("sort", "filters", "ranker")]
+    assert found == ["sortBy", "request.applied_filters", "model_version"]
+    assert "Not used" not in (tmp_path / "mapwatch.yaml").read_text()

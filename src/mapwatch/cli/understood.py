@@ -9,6 +9,7 @@ from mapwatch.errors import printable, quoted
 from mapwatch.preview import Example, Preview
 from mapwatch.quality.facts import under
 from mapwatch.quality.gate import Outcome
+from mapwatch.sources import defaults
 
 _RESULTS_SHOWN = 10
 
@@ -25,6 +26,8 @@ def print_preview(preview: Preview, config: Config) -> None:
         lines += _accounts(preview, counts, log)
         if log == "impressions" and counts["shared_ids"]:
             lines += [f"  user ids taken to be shared by many people: {counts['shared_ids']:,}"]
+        if log == "impressions":
+            lines += [f"  {line}" for line in defaults.account(counts)]
     if config.qrels:
         lines += ["", "qrels:", *_accounts(preview, counts, "qrels")]
         lines += _overlap(counts) if counts["labels.rows"] else ()

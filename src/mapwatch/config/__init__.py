@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from mapwatch.config.sources import Clicks, Impressions, Qrels, Source
+from mapwatch.config.sources import ANY, REFINEMENTS, Clicks, Impressions, Qrels, Source
 from mapwatch.config.values import (
     Count,
     Grade,
@@ -100,7 +100,7 @@ class Config(Section):
     @field_validator("segments")
     @classmethod
     def _reportable(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        allowed = {"device", "arm", "ranker"}
+        allowed = {"device", "arm", "ranker", *REFINEMENTS}
         for name in names:
             if name in {*Impressions.REQUIRED, *Impressions.OPTIONAL} - allowed:
                 raise ValueError(f"{name!r} cannot be a segment. Name a column of categories.")
@@ -120,6 +120,12 @@ class Config(Section):
             raise ValueError(
                 f"alerts.adjust_for: {name!r} must be one of 'segments', and no arm or ranker."
             )
+        for name, value in self.impressions.defaults.items():
+            if name in self.segments and value != ANY:
+                raise ValueError(
+                    f"impressions.defaults: {name!r} is a segment, so all its values are scored. "
+                    "Remove it from one of the two."
+                )
         if self.grade_scale and not self.grade_scale[0] < self.grade_scale[1]:
             raise ValueError("grade_scale: give the lowest grade first, as in [1, 5].")
         for source in filter(None, (self.impressions, self.clicks, self.qrels)):
@@ -156,6 +162,12 @@ class Config(Section):
     def reported(self) -> tuple[str, ...]:
         """The categories with figures for each value, which must therefore have few values."""
         return tuple(dict.fromkeys(("device", "arm", *self.segments)))
+
+    @property
+    def refinements(self) -> tuple[str, ...]:
+        """The columns in which a search must have the default. A segment keeps all its values."""
+        defaults = self.impressions.defaults
+        return tuple(n for n in REFINEMENTS if n not in self.segments and defaults.get(n) != ANY)
 
     @property
     def label_sources(self) -> tuple[str, ...]:

@@ -7,7 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
 from pydantic import (
     BeforeValidator,
     Field,
+    SerializerFunctionWrapHandler,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
@@ -21,11 +23,16 @@ from mapwatch.config.values import (
     not_a_flag,
     one_or_several,
 )
+from mapwatch.errors import suggestion
 
 Format = Literal["parquet", "delta", "csv", "tsv", "json", "ubi"]
 Action = Literal["click", "favorite", "add_to_cart", "purchase", "dislike", "ignore"]
 Names = Annotated[tuple[Name, ...], BeforeValidator(one_or_several)]
 
+# The impression columns by which a user turns from the default list, and the `defaults` value
+# that keeps every search.
+REFINEMENTS = ("sort", "filters")
+ANY = "any"
 MAX_UNPACK_RATIO = 300
 _UBI_NOT_FEEDBACK = (
     *("impression", "search", "on_search", "view", "view_search_results", "watch", "page_exit"),
@@ -77,7 +84,7 @@ class Impressions(LogSource):
     REQUIRED = ("search_id", "timestamp", "query")
     OPTIONAL = (
         *("doc_ids", "doc_id", "position", "offset", "device", "user_agent"),
-        *("session_id", "user_id", "arm", "ranker"),
+        *("session_id", "user_id", "arm", "ranker", *REFINEMENTS),
     )
 
     first_position: Annotated[int, Field(ge=0, le=1), BeforeValidator(not_a_flag)] = 1
@@ -86,6 +93,19 @@ class Impressions(LogSource):
     max_searches_per_user: Count = 1000
     shared_user_ids: Names | None = Field(default=None, repr=False)
     client_agents: Names | None = None
+    defaults: dict[Text, Text] = Field(default={})
+
+    @field_validator("defaults")
+    @classmethod
+    def _of_refinements(cls, defaults: dict[str, str]) -> dict[str, str]:
+        for name in defaults.keys() - {*REFINEMENTS}:
+            raise ValueError(f"unknown column {name!r}. {suggestion(name, REFINEMENTS)}")
+        return defaults
+
+    @model_serializer(mode="wrap")
+    def _as_recorded(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Runs tell configurations apart by these keys, and older records have no `defaults`."""
+        return {key: value for key, value in dump(self).items() if key != "defaults" or value}
 
 
 class Clicks(LogSource):

@@ -13,6 +13,7 @@ from mapwatch.config import Quality
 from mapwatch.errors import ConfigError, suggestion
 from mapwatch.quality import facts
 from mapwatch.quality.usual import usual_facts
+from mapwatch.sources import defaults
 from mapwatch.warehouse.tables import MAP_DAILY
 from mapwatch.yaml_file import parse_yaml
 
@@ -176,11 +177,12 @@ def _try_names(suite: str, check: Check, parameters: Mapping[str, float]) -> Non
 
 def figures_of(suite: str) -> facts.Facts:
     """The suite's figures for a day with no rows, which have every name."""
+    sorted_day = defaults.as_counts(defaults.PLAIN)
     if suite == "input":
-        return facts.input_facts(Counter(), facts.NO_CATEGORIES, lambda log: 0)
+        return facts.input_facts(sorted_day, facts.NO_CATEGORIES, lambda log: 0)
     if suite == "output":
         return facts.output_facts(Counter(), MAP_DAILY.rows([]), has_qrels=False)
-    return usual_facts(Counter(), [], 1) if suite == "usual" else {}
+    return usual_facts(sorted_day, [], 1) if suite == "usual" else {}
 
 
 def _require(word: object, known: Collection[str], kind: str, file: str = "") -> None:

@@ -15,6 +15,7 @@ from mapwatch.arrays import distinct, group, total, values
 from mapwatch.errors import quoted
 from mapwatch.labels.merge import Labels
 from mapwatch.measures.ranking import MEASURES
+from mapwatch.sources import defaults
 from mapwatch.sources.text import ALL
 
 MAX_CATEGORY_VALUES = 1000
@@ -23,6 +24,8 @@ FEW = 10
 # With more searches than this, a day on which no click finds its result has a faulty log.
 _BUSY = 100
 _ORPHANS = ("no_such_search", "document_not_shown")
+# The figures that a day has only if some search names a sort or a filter.
+OPTIONAL = {"default_searches", "left_out_share", "new_default_count"}
 
 NO_CATEGORIES = pa.table({"column": pa.array([], pa.string())})
 
@@ -77,13 +80,14 @@ def input_facts(
     # Nor is a flood on one search id, unless the whole log seems to be filed under a few ids.
     flooded = under(counts, "flooded.") + Counter(clicks_past_limit=clicks["clicks_past_limit"])
     flood_share = _share(flooded.total(), counts["clicks.read"])
-    if not counts["clicks.used"] and counts["searches"] > _BUSY:
+    people = counts["searches"] + counts["left_out.searches"]
+    if not counts["clicks.used"] and people > _BUSY:
         flooded.clear()
     clicks -= flooded
     click_rows = counts["clicks.read"] - flooded.total()
     orphans = Counter({reason: clicks.pop(reason, 0) for reason in _ORPHANS})
     matched = counts["clicks.used"] - flooded["used"] + counts["clicks.rejected.search_set_aside"]
-    searches = counts["bots.searches"] + counts["searches"]
+    searches = counts["bots.searches"] + people
     unknown = clicks.pop("unknown_action", 0)
     widest = Counter(categories["column"].to_pylist()).most_common(1) or [("device", 0)]
     undated = {
@@ -92,7 +96,7 @@ def input_facts(
         for rows in [counts[f"{log}.undated"]]
     }
     return {
-        "searches": counts["searches"],
+        "searches": people,
         "hours_to_go": hours_to_go,
         "impression_rows": counts["impressions.read"],
         "click_rows": counts["clicks.read"],
@@ -104,7 +108,7 @@ def input_facts(
         "every_rejection": every_rejection,
         "rejected_impression_share": _share(impressions.total(), counts["impressions.read"]),
         "rejected_impressions": listed(impressions),
-        "early_position_share": impressions["position_before_first"] / max(counts["searches"], 1),
+        "early_position_share": impressions["position_before_first"] / max(people, 1),
         "undated_share": sure_if(*max(undated.values())),
         "undated_log": max(undated, key=undated.__getitem__),
         "rejected_click_share": _share(clicks.total(), click_rows),
@@ -115,10 +119,22 @@ def input_facts(
         "unknown_actions": quoted(
             name for name, _ in under(counts, "unknown_action.").most_common(5)
         ),
-        "searches_without_click_log": counts["searches"] * counts["clicks.folder_missing"],
+        "searches_without_click_log": people * counts["clicks.folder_missing"],
         "category_values": min(widest[0][1], MAX_CATEGORY_VALUES + 1),
         "category": widest[0][0].removeprefix("segment:"),
+        **_default_facts(counts),
     }
+
+
+def _default_facts(counts: Counter[str]) -> Facts:
+    """None on a day when no search names a sort or a filter."""
+    chosen, left_out = defaults.from_counts(counts), counts["left_out.searches"]
+    figures: Facts = {
+        "default_searches": counts["searches"],
+        "left_out_share": _share(left_out, left_out + counts["searches"]),
+        "defaults": defaults.describe(chosen),
+    }
+    return figures if chosen else {}
 
 
 def count_output(labels: Labels, label_rows: pa.Table, query_ap: pa.Table) -> Counter[str]:

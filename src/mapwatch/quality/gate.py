@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from mapwatch.config import Quality
 from mapwatch.quality.checks import Check, limits, load_checks
-from mapwatch.quality.facts import Facts, Unsure, plain
+from mapwatch.quality.facts import OPTIONAL, Facts, Unsure, plain
 from mapwatch.quality.validation import Verdict, validate
 from mapwatch.warehouse.gate_tables import DATA_QUALITY
 
@@ -48,8 +48,9 @@ class Gate:
         self.outcomes: list[Outcome] = []
 
     def judge_facts(self, suite: str, facts: Facts) -> None:
-        """Judge one row of figures."""
-        figures, checks = plain(facts), self._checks[suite]
+        """Judge one row of figures. A check on a figure that the day does not have is not made."""
+        figures = plain(facts)
+        checks = [c for c in self._checks[suite] if not {*c.columns} & (OPTIONAL - figures.keys())]
         # An expectation would pass over a figure that is null or NaN, so none is asked about one.
         blank = {name for name, value in figures.items() if value is None or value != value}
         measured = [check for check in checks if not blank.intersection(check.columns)]
@@ -130,7 +131,9 @@ class Gate:
         if verdict.success:
             return outcome
         message = f"The check {check.name} failed: expected {check.rule}."
-        with suppress(ValueError, TypeError):  # A user's format may not suit the day's figure.
+        with suppress(
+            ValueError, TypeError, KeyError
+        ):  # A user's format may not suit the day's figure.
             message = check.message.format_map({**self._limits, **words, "value": value}) or message
         return replace(outcome, result="failed", message=message)
 

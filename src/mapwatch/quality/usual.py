@@ -15,6 +15,7 @@ import numpy as np
 from mapwatch.errors import quoted
 from mapwatch.quality.facts import FEW, Facts, Unsure, sure_if, under
 from mapwatch.quality.profile import HOURS, TOP, Profile
+from mapwatch.sources import defaults
 from mapwatch.sources.text import ALL
 
 USUAL_DAYS = 14
@@ -79,13 +80,23 @@ def usual_facts(today: Profile, recent: Sequence[Profile], min_device_share: flo
         **_hours(today, [day for day in days if day[f"searches.{ALL}"] >= _LEAST_FOR_A_DAY]),
         **_volume(today, days),
         **_new_devices(today, known),
+        **_new_defaults(defaults.from_counts(today), last_defaults(recent)),
     }
+
+
+def last_defaults(recent: Sequence[Profile]) -> dict[str, str]:
+    """The latest default of each of `sort` and `filters`."""
+    return {name: value for day in recent for name, value in defaults.from_counts(day).items()}
 
 
 def expects_grades(searches: int, recent: Sequence[Profile]) -> bool:
     """False on a day so quiet that qrels which matched before may well match nothing."""
     graded = sum(day["graded_queries"] for day in recent)
-    return not graded or searches * graded >= FEW * sum(day[f"searches.{ALL}"] for day in recent)
+    return not graded or searches * graded >= FEW * sum(_scored(day, ALL) for day in recent)
+
+
+def _scored(day: Profile, device: str) -> int:
+    return day[f"searches.{device}"] - day[f"left_out.{device}"]
 
 
 def _click_rate(day: Profile, device: str) -> tuple[float, float]:
@@ -93,7 +104,7 @@ def _click_rate(day: Profile, device: str) -> tuple[float, float]:
 
 
 def _top_filled(day: Profile, device: str) -> tuple[float, float]:
-    return day[f"top_results.{device}"] / TOP, day[f"searches.{device}"]
+    return day[f"top_results.{device}"] / TOP, _scored(day, device)
 
 
 def _has_first(day: Profile, device: str) -> tuple[float, float]:
@@ -194,3 +205,13 @@ def _new_devices(today: Profile, known: set[str]) -> Facts:
         "new_device_count": len(new) if known else Unsure(None),
         "new_devices": quoted(new[:5]),
     }
+
+
+def _new_defaults(now: Mapping[str, str], before: Mapping[str, str]) -> Facts:
+    new = [name for name in now if before.get(name, now[name]) != now[name]]
+    figures: Facts = {
+        "new_default_count": len(new),
+        "defaults_now": defaults.describe({name: now[name] for name in new}),
+        "defaults_usual": defaults.describe({name: before[name] for name in new}),
+    }
+    return figures if now else {}

@@ -1,6 +1,7 @@
 """Run nights in this process, on the job's own steps, for trials that need many of them."""
 
 import datetime as dt
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -11,8 +12,10 @@ import pyarrow.compute as pc
 
 from mapwatch import steps
 from mapwatch.config import Config
+from mapwatch.config.sources import REFINEMENTS
 from mapwatch.night import Inputs, Night, compute_night, remember, summarize_day
 from mapwatch.quality.profile import Profile
+from mapwatch.quality.usual import recent_days
 from mapwatch.shards import KEY_SPACE, Merge, Piece, Shard, Step, fold, key_range, text_keys
 from mapwatch.sources.day import Day
 from mapwatch.sources.lists import pack_ids
@@ -72,7 +75,8 @@ class LocalJob:
 
     def remember(self, date: dt.date, impressions: pa.Table, clicks: pa.Table | None) -> None:
         """Add a day to the window without scoring it."""
-        today = summarize_day(self._inputs(date, impressions, clicks), self.config)
+        recent = recent_days(self.profiles, date)
+        today = summarize_day(self._inputs(date, impressions, clicks), self.config, recent)
         self.evidence[date] = today.only(*steps.STORED)
 
     def run(
@@ -139,5 +143,17 @@ class LocalJob:
             columns["session"] = hashes[1]
         for index, name in enumerate(self.config.categories):
             if name in columns:
-                columns[f"category_{index}"] = columns.pop(name)
+                columns[f"category_{index}"] = _as_text(columns.pop(name))
+        for name in columns.keys() & REFINEMENTS:
+            if name in self.config.refinements:
+                columns[name] = _as_text(columns[name])
+            else:
+                del columns[name]
         return pa.table(columns)
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """JSON, if it is nested."""
+    if not pa.types.is_nested(column.type):
+        return column.cast(pa.string())
+    return pa.array(map(json.dumps, column.to_pylist(maps_as_pydicts="strict")), pa.string())

@@ -127,6 +127,12 @@ def drop_bots(
     return people, Counter({name: int(count) for name, count in tally.items()})
 
 
+def of_people(sums: pa.Table, verdicts: Verdicts) -> pa.Table:
+    """Of sums by `user` and `session`, those that are no bot's."""
+    owner = _owners(sums, verdicts.ids)
+    return sums.filter((owner < 0) | ~verdicts.is_dropped[owner])
+
+
 def _owners(rows: pa.Table, ids: Ints) -> Ints:
     """The place among `ids` of each row's session, or else of its user, or else -1."""
     by_session = find(ids, values(rows["session"]))

@@ -164,12 +164,23 @@ def open_fields(
             needed += [*(("doc_id", "position") if by_row else ("doc_ids",)), *config.segments]
         return [name for name in dict.fromkeys(needed) if name not in found]
 
+    def free_form(schema: T.StructType) -> dict[tuple[str, ...], bool]:
+        """The fields whose keys and types vary by row, each with whether ours lie inside it."""
+        found = _match(schema, source, wanted, config.segments)
+        return {
+            field: any(other[: len(field)] == field != other for other in found.values())
+            for field in filter(None, map(found.get, ("ranker", *config.refinements)))
+        }
+
     opened = open_location(
         spark,
         source,
         path,
-        lambda schema: not lacking(schema),
+        lambda schema: not lacking(schema) and not any(free_form(schema).values()),
         holds_clicks=isinstance(source, Clicks),
+        unparsed=lambda schema: [
+            at for at, is_entered in free_form(schema).items() if not is_entered
+        ],
     )
     if opened is None or opened.frame.columns == [MALFORMED]:  # Or only empty files.
         return None

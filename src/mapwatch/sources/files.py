@@ -55,10 +55,12 @@ def open_location(
     json_schema: StructType | Callable[[StructType], bool],
     *,
     holds_clicks: bool,
+    unparsed: Callable[[StructType], Collection[tuple[str, ...]]] = lambda schema: (),
 ) -> Opened | None:
     """The table, or the files at `path`; None when there are no files.
 
     `json_schema` is the schema itself, or tells whether one guessed from the first lines will do.
+    `unparsed` picks the fields of a guessed schema that are to stay JSON text.
     """
     where = shown(path) if path else f"table {source.table}"
     with refusals(f"{source.NAME}: cannot read {where}"):
@@ -84,7 +86,7 @@ def open_location(
         measured, unpacked = packed.check_text(is_json=kind in ("json", "ubi"))
         text_bytes = cache(lambda: _text_bytes(listing) - _USUAL_RATIO * measured + unpacked)
         if kind in ("json", "ubi"):
-            frame = read_json(spark, path, options, source.OPTIONAL, json_schema)
+            frame = read_json(spark, path, options, source.OPTIONAL, json_schema, unparsed)
             return Opened(frame, where, text_bytes)
         options.setdefault("sep", options.get("delimiter", "\t" if kind == "tsv" else ","))
         if measured:  # A quoted field may run over many lines.

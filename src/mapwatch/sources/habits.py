@@ -45,21 +45,26 @@ class Habits(NamedTuple):
         return self.queries >= _FEW_QUERIES
 
 
-def sum_habits(joined: pa.Table, query_keys: Ints) -> pa.Table:
-    """One shard's part, by `user` and `session`."""
+def group_by_id(joined: pa.Table) -> tuple[Ints, dict[str, Ints]]:
+    """Each search's group, and each group's `user` and `session`. Quiet ids are one group."""
     codes, ids = {}, {}
     for name in ("user", "session"):
         code, found = distinct(joined[name])
         is_kept = (np.bincount(code) >= _LEAST_SHARE * len(joined)) | (values(found) >= SUSPECT)
         codes[name], ids[name] = (code + 1) * is_kept[code], np.append(0, values(found))
     row, firsts = group(*codes.values())
+    return row, {name: ids[name][code[firsts]] for name, code in codes.items()}
+
+
+def sum_habits(joined: pa.Table, query_keys: Ints) -> pa.Table:
+    """One shard's part, by `user` and `session`."""
+    row, ids = group_by_id(joined)
     has_click = values(pc.list_value_length(joined["click_doc_id"])) > 0
-    sums = {name: ids[name][code[firsts]] for name, code in codes.items()}
-    sums |= {"searches": np.bincount(row), "clicked": np.bincount(row, has_click)}
+    sums = ids | {"searches": np.bincount(row), "clicked": np.bincount(row, has_click)}
     keys = query_keys, values(joined["session"]), text_keys(joined["device"])
     for name, key in zip(_SKETCHES, keys, strict=True):
         bits = np.uint64(1) << (key & 63).astype(np.uint64)
-        sums[name] = reduce_by(np.bitwise_or, row, bits, len(firsts), 0)
+        sums[name] = reduce_by(np.bitwise_or, row, bits, len(ids["user"]), 0)
     return pa.table(sums)
 
 

@@ -23,6 +23,7 @@ from mapwatch.arrays import (
 from mapwatch.sources.day import CLICK_REACH, PAGE_REACH, Day
 from mapwatch.sources.floods import FLOOD, is_past_limit
 from mapwatch.sources.lists import pack_lists, unpack_lists
+from mapwatch.sources.refinements import refinement_columns
 from mapwatch.sources.rejects import Rejects
 from mapwatch.sources.rows import MAX_QUERY_LENGTH, Basis
 from mapwatch.sources.text import UNDECODABLE, category_columns
@@ -79,7 +80,7 @@ def join_searches(
 
     number = np.cumsum(is_kept) - 1
     attributes = ["query", "user", "session", "timestamp", "file", *category_columns(pages)]
-    searches = pages.select(attributes).take(lead[is_kept])
+    searches = pages.select(attributes + refinement_columns(pages)).take(lead[is_kept])
     rows = total(search[used], weight[used], len(ids))[is_kept]
     searches = searches.append_column("rows", pa.array(rows.astype(np.int32)))
     lists = _merge_pages(pages, np.flatnonzero(used), number[search], len(searches), tally)
@@ -139,6 +140,7 @@ def _leading_pages(pages: pa.Table, ours: Bools, search: Ints, query: Ints, size
         times - times.min(initial=0),
         query[rows],
         *(encode(rivals[name])[0] for name in category_columns(pages)),
+        *(encode(rivals[name])[0] for name in refinement_columns(pages)),
         values(rivals["user"]),
         values(rivals["session"]),
         values(rivals["file"]).astype(np.int64),

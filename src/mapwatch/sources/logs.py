@@ -230,7 +230,7 @@ def _impression_columns(fields: Fields, config: Config) -> dict[str, Column]:
         if name in fields:
             read = fields.short_text if name in config.reported else fields.any_text
             columns[f"category_{index}"] = read(name)
-    return columns
+    return columns | {name: fields.any_text(name) for name in config.refinements if name in fields}
 
 
 def _hashed(user: Column, shared: Sequence[str]) -> Column:

@@ -15,6 +15,7 @@ from mapwatch.sources.day import Day
 from mapwatch.sources.devices import find_devices
 from mapwatch.sources.floods import sum_faults
 from mapwatch.sources.lists import has_long_id, is_garbled, pack_lists, rank_lists
+from mapwatch.sources.refinements import clean_refinements
 from mapwatch.sources.rejects import Rejects
 from mapwatch.sources.text import (
     clean_ids,
@@ -124,7 +125,7 @@ def clean_impressions(
     columns["session"] = np.where((session > 0) & (crawler == 0), user ^ session, 0)
     for name, column in logged.items():
         columns[segment_column(name)] = respell(column, normalize_category)
-    return pa.table(columns | lists), sieve.tally
+    return pa.table(columns | clean_refinements(pages) | lists), sieve.tally
 
 
 def _listed(rows: pa.Table, offset: Ints) -> tuple[pa.Table, dict[str, pa.Array]]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -69,11 +69,26 @@ def read_json(
     options: dict[str, str],
     optional: Iterable[str],
     schema: StructType | Callable[[StructType], bool],
+    unparsed: Callable[[StructType], Collection[tuple[str, ...]]],
 ) -> DataFrame:
     options = {"primitivesAsString": "true", **options}
     if not isinstance(schema, StructType):
         schema = _guess_schema(spark, path, options, optional, schema)
+        schema = _with_text_at(schema, unparsed(schema))
     return _load(spark, "json", path, options, schema)
+
+
+def _with_text_at(schema: StructType, paths: Collection[tuple[str, ...]]) -> StructType:
+    """In a field of text, Spark leaves an object or a list as JSON, whatever keys it has."""
+    changed = StructType()
+    for field in schema:
+        kind, below = field.dataType, [path[1:] for path in paths if path[0] == field.name]
+        if () in below:
+            kind = StringType()
+        elif isinstance(kind, StructType):
+            kind = _with_text_at(kind, below)
+        changed.add(field.name, kind)
+    return changed
 
 
 def _load(
@@ -103,7 +118,9 @@ def _guess_schema(
     lines = spark.read.options(**options).text(path)
     for (line,) in lines.select(F.left("value", F.lit(LONGEST_SAMPLE))).take(SAMPLE_ROWS):
         with suppress(ValueError, RecursionError):
-            records += [record for record in [json.loads(line)] if isinstance(record, dict)]
+            # Spark would leave out a key that only ever holds an empty object.
+            record = json.loads(line, object_hook=lambda fields: fields or None)
+            records += [record] if isinstance(record, dict) else []
     guess = F.schema_of_json(json.dumps(records or [{}]), {"primitivesAsString": "true"})
     array = DataType.fromDDL(spark.range(1).select(guess).collect()[0][0])
     schema = array.elementType if isinstance(array, ArrayType) else None

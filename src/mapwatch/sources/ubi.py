@@ -124,7 +124,8 @@ class _Searches(_Records):
         return sum(log.text_bytes(date) or 0 for log in self._shown) // _BYTES_PER_RESULT
 
     def _paths(self) -> dict[str, str]:
-        custom = {name: f"query_attributes.{name}" for name in self._config.categories}
+        names = (*self._config.categories, *self._config.refinements)
+        custom = {name: f"query_attributes.{name}" for name in names}
         return {**_SHARED, "doc_ids": "query_response_hit_ids", **custom, **self.source.columns}
 
     def _is_wanted(self, fields: Fields) -> Column:

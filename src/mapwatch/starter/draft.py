@@ -83,7 +83,8 @@ def _settings(guess: Guess) -> Iterator[str]:
     yield "columns:"
     yield from (f"  {ours}: {_yaml(theirs)}" for ours, theirs in columns.items())
     yield from (f"  # {name}:  # Required. Name your column." for name in guess.missing)
-    if unused := [name for name in data.columns if name not in columns.values()]:
+    used = tuple(f"{name}." for name in columns.values())
+    if unused := [name for name in data.columns if not f"{name}.".startswith(used)]:
         yield f"  # Not used: {', '.join(map(_yaml, unused[:30]))}"
     if "position" in columns:
         has_zero = any(str(value) in ("0", "0.0") for value in data.values(columns["position"]))

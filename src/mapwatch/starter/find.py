@@ -136,7 +136,7 @@ def _records(text: str) -> Iterator[dict[str, Any]]:
 
 def _flatten(record: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in record.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and value:
             yield from _flatten(value, f"{above}{key}.")
         elif isinstance(value, list) and value and isinstance(value[0], dict):
             yield from ((name, [item]) for name, item in _flatten(value[0], f"{above}{key}."))

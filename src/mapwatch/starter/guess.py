@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from mapwatch.config.sources import REFINEMENTS
 from mapwatch.sources.qrels.headers import loose
 from mapwatch.starter.find import DataSet
 
@@ -29,6 +30,9 @@ _NAMES = {
         "arm": "arm variant experimentarm",
         "ranker": "ranker rankerversion rankerid rankername rankingmodel rankingversion "
         "rankingprofile rankprofile modelversion algorithmversion algoversion algorithm algo",
+        "sort": "sort sortby sortorder sorting sortoption sortmode sorttype sortfield orderby",
+        "filters": "filters filter appliedfilters activefilters selectedfilters searchfilters "
+        "selectedfacets appliedfacets facetfilters refinements fq facets",
     },
     "clicks": {
         **_SHARED,
@@ -87,11 +91,13 @@ def guess_sources(data: DataSet) -> list[Guess]:
 def _match(data: DataSet, source: str) -> dict[str, str]:
     # A whole name beats the last part of a nested one, and a plain column beats a nested one.
     deepest_first = sorted(data.columns, key=lambda name: -name.count("."))
-    theirs = {loose(name.rpartition(".")[2]): name for name in deepest_first}
-    theirs |= {loose(name): name for name in deepest_first}
+    # A sort or a filter may be an object, of which the sample lists only the fields.
+    objects = [name[: dot.start()] for name in deepest_first for dot in re.finditer(r"\.", name)]
+    plain, nested = _by_spelling(deepest_first), _by_spelling(objects + deepest_first)
     found = {
         ours: name
         for ours, usual in _NAMES[source].items()
+        for theirs in [nested if ours in REFINEMENTS else plain]
         if (name := next(filter(None, map(theirs.get, usual.split())), None))
     }
     if source == "impressions":
@@ -101,3 +107,8 @@ def _match(data: DataSet, source: str) -> dict[str, str]:
         for name in ["doc_ids"] if is_by_row else ["doc_id", "position"] * ("doc_ids" in found):
             found.pop(name, None)
     return found
+
+
+def _by_spelling(names: list[str]) -> dict[str, str]:
+    by_last_part = {loose(name.rpartition(".")[2]): name for name in names}
+    return by_last_part | {loose(name): name for name in names}

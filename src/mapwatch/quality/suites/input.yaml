@@ -7,6 +7,22 @@ has_searches:
     The impressions hold no usable search on this date (rejected rows: {every_rejection}).
     Check the date, the timezone and the log's delivery.
 
+has_default_searches:
+  severity: stop
+  expect: expect_column_values_to_be_between
+  with: {column: default_searches, min_value: 1}
+  message: >-
+    None of the {searches:,} searches has the default {defaults}, so there is none to score. Name
+    the site's own under impressions.defaults, or set a column there to 'any' to keep all its values.
+
+default_searches_are_many:
+  severity: warn
+  expect: expect_column_values_to_be_between
+  with: {column: left_out_share, max_value: 0.8}
+  message: >-
+    {left_out_share:.1%} of searches were left out for not having the default {defaults}. If the
+    site's own is another, name it under impressions.defaults.
+
 date_is_over:
   expect: expect_column_values_to_be_between
   with: {column: hours_to_go, max_value: 0}

@@ -78,3 +78,11 @@ devices_are_known:
   message: >-
     New among the devices: {new_devices}. If that is another name for a known one, map it under
     impressions.devices.
+
+defaults_are_usual:
+  severity: warn
+  expect: expect_column_values_to_be_between
+  with: {column: new_default_count, max_value: 0}
+  message: >-
+    The default is now {defaults_now}, and was {defaults_usual}, so other searches are scored than
+    before. If the site's default has not changed, name it under impressions.defaults.
