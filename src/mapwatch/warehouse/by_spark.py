@@ -13,6 +13,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructField, StructType
 
 from mapwatch.errors import SetupError
 from mapwatch.spark.pieces import SparkPieces
@@ -43,6 +44,17 @@ class SparkStore:
     def has(self, table: Table) -> bool:
         return self._read(table.name) is not None
 
+    def schema(self, table: Table) -> StructType | None:
+        rows = self._read(table.name)
+        return None if rows is None else rows.schema
+
+    def add_columns(self, table: Table, columns: Sequence[StructField]) -> None:
+        """By appending no rows, which unlike ALTER TABLE needs no comment to be quoted."""
+        stored = self._read(table.name)
+        assert stored is not None
+        writer = _with_nulls(stored.limit(0), columns).write.format("delta")
+        writer.save(f"{self.root}/{table.name}", mode="append", mergeSchema=True)
+
     def files(self, table: Table) -> list[DataFile]:
         if not self.has(table):
             return []
@@ -57,8 +69,10 @@ class SparkStore:
         return [DataFile(unquote(path), *rest) for path, *rest in rows]
 
     def select(self, table: Table, where: str, columns: str) -> pa.Table | None:
-        rows = self._read(table.name)
-        return None if rows is None else rows.where(where).selectExpr(columns.split(",")).toArrow()
+        if (rows := self._read(table.name)) is None:
+            return None
+        rows = _with_nulls(rows, table.missing_from(rows.schema))
+        return rows.where(where).selectExpr(columns.split(",")).toArrow()
 
     def evidence(
         self, dates: Collection[dt.date], parts: Collection[str], scope: ExitStack
@@ -138,8 +152,12 @@ class SparkStore:
         self._read("_absent")
 
     def _save(self, table: Table, rows: DataFrame, dates: Collection[dt.date]) -> None:
-        self.has(table)  # Spark would overwrite anybody's.
         declared = [F.col(f.name).alias(f.name, metadata=f.metadata) for f in table.schema]
         writer = rows.select(declared).write.format("delta").partitionBy(*table.partitions)
         writer = writer.option("replaceWhere", among("date", dates)) if dates else writer
         writer.save(f"{self.root}/{table.name}", mode="overwrite" if dates else "append")
+
+
+def _with_nulls(rows: DataFrame, columns: Sequence[StructField]) -> DataFrame:
+    nulls = (F.lit(None).cast(c.dataType).alias(c.name, metadata=c.metadata) for c in columns)
+    return rows.select("*", *nulls)

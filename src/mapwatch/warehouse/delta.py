@@ -12,6 +12,7 @@ from deltalake.exceptions import DeltaError
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
+from pyspark.sql.types import StructField
 
 from mapwatch.errors import InputError, MapwatchError, printable
 from mapwatch.spark.errors import cause_of, shown
@@ -54,7 +55,7 @@ class Warehouse:
     def locked(self) -> Iterator[None]:
         """Be the only writer. Delta cannot keep two apart on every file system.
 
-        Refuses a warehouse in which a table's name is taken, or a table's log is damaged.
+        Refuses a warehouse in which a table's or a column's name is taken, or a log is damaged.
         """
         with ExitStack() as held:
             with _trouble("write to", self._root):
@@ -127,8 +128,11 @@ class Warehouse:
                         (folder / path).delete()
 
     def register(self, schema: str, tables: Collection[Table]) -> None:
+        """A catalog shows a table as it is stored, so each first gets the columns it lacks."""
         there = Place(self._spark, self._root).names()
-        register(self._spark, schema, {t.name: self._path(t) for t in tables if t.name in there})
+        tables = [table for table in tables if table.name in there]
+        self._each(self._save, tables)
+        register(self._spark, schema, {table.name: self._path(table) for table in tables})
 
     def _each(self, work: Callable[[Table], T], tables: Sequence[Table]) -> list[T]:
         """Most of opening a table is waiting, so several overlap well."""
@@ -146,7 +150,7 @@ class Warehouse:
             elif listing := read_listing(folder):
                 if fault := log_fault(folder, location, listing):
                     raise MapwatchError(fault)
-                if not self._store.has(table):
+                if self._missing_columns(table) is None:
                     raise DeltaError("its log has commits, and yet Delta finds no table")
                 return
             elif stranger := next(strangers(folder, table), None):
@@ -190,8 +194,17 @@ class Warehouse:
                         raise MapwatchError(f"Cannot {verb} {table.name}: {fault}") from error
                 raise
 
-    def _save(self, table: Table, commit: Callable[[], None]) -> None:
+    def _missing_columns(self, table: Table) -> list[StructField] | None:
+        """None if there is no table. Raises if it is not mapwatch's."""
+        stored = self._store.schema(table)
+        return None if stored is None else table.missing_from(stored)
+
+    def _save(self, table: Table, commit: Callable[[], None] = lambda: None) -> None:
+        """The table first gets the columns that it lacks. It is whole between the two commits."""
         with self._working("write", table):
+            if missing := self._missing_columns(table):
+                self._check_lock()
+                self._store.add_columns(table, missing)
             self._check_lock()
             commit()
 

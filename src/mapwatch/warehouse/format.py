@@ -1,7 +1,8 @@
 """The warehouse's format version. Every table records it in the metadata of its `date` column.
 
 Raise it when a release writes something that the one before would misread, add a migration, and
-add a warehouse of the new format to tests/warehouse/formats.
+add a warehouse of the new format to tests/warehouse/formats. A new column needs only a place in
+`ADDED`.
 """
 
 from collections.abc import Mapping
@@ -10,6 +11,15 @@ from mapwatch.errors import InputError
 
 FORMAT = 1
 FORMAT_KEY = "mapwatch.format"
+
+_INDEX = dict.fromkeys(("map_index", "map_index_low", "map_index_high"), "double")
+_CHANGE = dict.fromkeys(("change", "change_low", "change_high"), "double")
+# The declared columns that an older table or file lacks, oldest first, with their types in SQL.
+# The readers cannot import the declarations, which need Spark. A test keeps the two alike.
+ADDED: dict[str, dict[str, str]] = {
+    "map_daily": _INDEX,
+    "map_by_segment": {**_INDEX, "baseline_date": "date", **_CHANGE, "verdict": "string"},
+}
 
 
 def check_format(table: str, metadata: Mapping[str, object]) -> None:

@@ -22,7 +22,7 @@ from mapwatch.warehouse.address import find_warehouse
 from mapwatch.warehouse.damage import advice, culprit
 from mapwatch.warehouse.delta_log import log_fault, read_listing
 from mapwatch.warehouse.files import DataFile, StoredPath, data_files
-from mapwatch.warehouse.format import check_format
+from mapwatch.warehouse.format import ADDED, check_format
 
 Row = dict[str, Any]
 
@@ -45,7 +45,7 @@ _PLAIN = {pa.string_view(): pa.string(), pa.binary_view(): pa.large_binary()}
 
 
 class Reader:
-    """Each table is read as it stood when it was first opened.
+    """Each table is read as it stood when it was first opened, with null for columns yet to come.
 
     `spark` is the configuration's section, which says how the job reaches `root`.
     """
@@ -138,8 +138,14 @@ class Reader:
         folder, location = self._address.folder(name), f"{self._address.shown}/{name}"
         if fault := log_fault(folder, location, read_listing(folder)):
             raise DeltaError(fault)
-        check_format(name, table.schema().fields[0].metadata)
+        fields = table.schema().fields
+        check_format(name, fields[0].metadata)
         self._engine.register(name, table)
+        stored = {field.name for field in fields}
+        added = ADDED.get(name, {}).items()
+        if nulls := [f'NULL::{kind} AS "{new}"' for new, kind in added if new not in stored]:
+            padded = f"SELECT *, {', '.join(nulls)} FROM {name}"
+            self._engine.execute(f"CREATE OR REPLACE VIEW {name} AS {padded}")
         return table
 
     def _execute(self, statement: str) -> Iterator[pa.Table]:

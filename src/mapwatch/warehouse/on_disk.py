@@ -19,10 +19,11 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import DeltaTable, Schema, write_deltalake
+from deltalake import DeltaTable, Field, Schema, write_deltalake
 from deltalake.exceptions import DeltaError
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 from pyspark.sql import SparkSession
+from pyspark.sql.types import StructField, StructType
 
 from mapwatch.errors import InputError, MapwatchError
 from mapwatch.shards import KEY_SPACE, Piece, pack
@@ -49,8 +50,13 @@ class DiskStore:
     def place(self) -> ArrowPath:
         return ArrowPath(self.folder)
 
-    def has(self, table: Table) -> bool:
-        return self._stored(table) is not None
+    def schema(self, table: Table) -> StructType | None:
+        stored = self._stored(table)
+        return StructType.fromJson(json.loads(stored.schema().to_json())) if stored else None
+
+    def add_columns(self, table: Table, columns: Sequence[StructField]) -> None:
+        fields = [Field.from_json(column.json()) for column in columns]
+        DeltaTable(f"{self.folder}/{table.name}").alter.add_columns(fields)
 
     def files(self, table: Table) -> list[DataFile]:
         stored = self._stored(table)

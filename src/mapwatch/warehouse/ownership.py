@@ -62,4 +62,4 @@ def _has_our_columns(file: StoredPath, table: Table) -> bool | None:
         names = pq.read_schema(pa.BufferReader(footer)).names
     except (OSError, ValueError, pa.ArrowException):
         return None
-    return {*table.schema.names} <= {*names, *table.partitions}
+    return {*table.schema.names} <= {*names, *table.partitions, *table.added}

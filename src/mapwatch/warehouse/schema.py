@@ -8,7 +8,8 @@ import pyarrow as pa
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_schema
 
-from mapwatch.warehouse.format import FORMAT, FORMAT_KEY
+from mapwatch.errors import InputError
+from mapwatch.warehouse.format import ADDED, FORMAT, FORMAT_KEY
 
 Columns = dict[str, tuple[T.DataType, str]]
 TEXT, COUNT, NUMBER = T.StringType(), T.LongType(), T.DoubleType()
@@ -27,13 +28,19 @@ class Table:
     partitions: tuple[str, ...] = ("date",)
 
     @property
+    def added(self) -> list[str]:
+        """The columns that an older table or file lacks."""
+        return list(ADDED.get(self.name, ()))
+
+    @property
     def body(self) -> T.StructType:
-        """The columns that the job computes."""
-        return struct(self.columns)
+        """The columns that the job computes. Added ones come last, as Delta adds them."""
+        names = [name for name in self.columns if name not in self.added] + self.added
+        return struct({name: self.columns[name] for name in names})
 
     @property
     def schema(self) -> T.StructType:
-        schema = struct(_STAMP | self.columns)
+        schema = T.StructType([*struct(_STAMP), *self.body])
         schema["date"].metadata[FORMAT_KEY] = str(FORMAT)
         return schema
 
@@ -46,6 +53,18 @@ class Table:
     def rows(self, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
         """The body's columns of these rows. Those that a row lacks are null."""
         return pa.Table.from_pylist(rows, to_arrow_schema(self.body))
+
+    def missing_from(self, stored: T.StructType) -> list[T.StructField]:
+        """The declared columns that the stored table lacks. Raises if a user's has such a name."""
+        found = {field.name.lower(): field for field in stored}  # Delta ignores case.
+        for ours in (self.body[name] for name in self.added if name in found):
+            if (theirs := found[ours.name]).simpleString() != ours.simpleString():
+                raise InputError(
+                    f"The table {self.name} has a column {theirs.simpleString()} that is not "
+                    f"mapwatch's, and mapwatch needs that name for {ours.simpleString()}. Nothing "
+                    "was written. Rewrite the table with that column under another name."
+                )
+        return [field for field in self.schema if field.name not in found]
 
 
 def struct(columns: Columns) -> T.StructType:

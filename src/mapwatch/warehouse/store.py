@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import NamedTuple, Protocol
 
 import pyarrow as pa
+from pyspark.sql.types import StructField, StructType
 
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.warehouse.files import DataFile, StoredPath
@@ -27,14 +28,20 @@ class Store(Protocol):
     def place(self) -> StoredPath:
         """The warehouse's folder."""
 
-    def has(self, table: Table) -> bool:
-        """Raises if the Delta table of this name is not mapwatch's."""
+    def schema(self, table: Table) -> StructType | None:
+        """As stored; None before the first write. Raises if the Delta table is not mapwatch's."""
+
+    def add_columns(self, table: Table, columns: Sequence[StructField]) -> None:
+        """In one commit, which touches no data file."""
 
     def files(self, table: Table) -> list[DataFile]:
         """Those that make up the table now."""
 
     def select(self, table: Table, where: str, columns: str) -> pa.Table | None:
-        """Rows for the driver, chosen in SQL; None before the table's first write."""
+        """Rows for the driver, chosen in SQL; None before the table's first write.
+
+        A declared column that the table lacks is null.
+        """
 
     def evidence(
         self, dates: Collection[dt.date], parts: Collection[str], scope: ExitStack
