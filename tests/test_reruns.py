@@ -3,13 +3,17 @@
 import datetime as dt
 import json
 import shutil
+import sys
 
 import pytest
+from deltalake import DeltaTable, write_deltalake
 from logbook import click, page, published, write
 from servers import http_server
 from small_site import on
+from stores import HARMS, snapshot
 
 import mapwatch
+from mapwatch.announce import Announcer
 from mapwatch.warehouse.delta import Warehouse
 
 QUERIES = [f"q{n}" for n in range(40)]
@@ -253,3 +257,69 @@ def test_a_garbled_file_is_found_when_the_night_fails_on_it(site):
     assert site.heard() == ["Files of the warehouse were damaged"]
     site.run(1)
     assert site.heard() == [f"The warehouse can be read ({on(2)})"]
+
+
+def harm_files(site, *folders, how="truncated"):
+    for folder in folders:
+        for file in site.folder.glob(f"warehouse/{folder}/*.parquet"):
+            HARMS[how](file)
+
+
+@pytest.mark.parametrize("how", ["truncated", "garbled"])
+def test_a_refused_configuration_leaves_damaged_files_where_they_are(site, how):
+    runs = site.folder / "warehouse/runs"
+    rows = DeltaTable(runs).to_pyarrow_dataset().to_table()
+    harm_files(site, "runs", f"map_daily/date={on(1)}", how=how)
+    write_deltalake(runs, rows, mode="append")  # A sound file still names the owner.
+    before = snapshot(site.folder / "warehouse")
+    site.configure("other.yaml", impressions={"path": "other/{date}"})
+    site.configure(alerts={"destinations": ["nonsense"]})
+    for file, words in (("other.yaml", "--take-over"), ("mapwatch.yaml", "not an Apprise address")):
+        with pytest.raises(mapwatch.ConfigError, match=words):
+            site.run(2, file=file)
+        with pytest.raises(mapwatch.ConfigError, match=words):
+            mapwatch.maintain(site.spark, site.folder / file, keep_days=30)
+    assert snapshot(site.folder / "warehouse") == before
+
+
+def test_damage_is_told_though_the_run_that_found_it_is_killed(site):
+    def die(date, stage):
+        if stage == "reading":
+            raise SystemExit
+
+    harm_files(site, "runs", how="garbled")
+    with pytest.raises(SystemExit):
+        site.run(1, progress=die)
+    assert site.heard() == ["Files of the warehouse were damaged"]
+    assert published(site.folder, "runs") == []
+
+
+def test_more_damage_on_the_same_date_is_told_too(site):
+    for table in ("labels", "query_ap", "alerts"):
+        harm_files(site, table if table == "alerts" else f"{table}/date={on(0)}")
+        mapwatch.maintain(site.spark, site.folder / "mapwatch.yaml")
+        assert f"- {table}/" in site.web.messages[-1]["message"]
+        assert site.heard() == ["Files of the warehouse were damaged"]
+
+
+def test_a_damage_alert_that_could_not_be_sent_outlasts_the_end_of_the_damage(site, monkeypatch):
+    harm_files(site, f"labels/date={on(0)}")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Announcer, "send", lambda self: sys.exit())
+        mapwatch.maintain(site.spark, site.folder / "mapwatch.yaml")
+    assert site.run(1, resume=True) == []
+    assert site.heard() == ["Files of the warehouse were damaged"]
+
+
+def test_the_last_success_in_the_metrics_is_that_in_runs(site):
+    def recorded():
+        runs = published(site.folder, "runs", status="published")
+        return pytest.approx(max(run["finished_at"] for run in runs).timestamp(), abs=1e-5)
+
+    assert site.run(1, resume=True) == []
+    assert site.metric("last_success") == recorded()
+    site.run(0)
+    assert site.metric("last_success") == recorded()
+    assert (
+        site.metric("latest_date_timestamp") == dt.datetime(2024, 3, 5, tzinfo=dt.UTC).timestamp()
+    )

@@ -2,10 +2,10 @@
 
 import datetime as dt
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
@@ -42,13 +42,16 @@ class Announcer:
             alert.run_id = alert.run_id or uuid.uuid4().hex
             enter(self.log, alert, Audience(self.can_send, may_page))
 
-    def note_damage(self, damage: Sequence[Damage], date: dt.date) -> list[str]:
-        """Open or end the incident of damaged files, on the newest date. Returns a warning."""
+    def note_damage(self, words: wording.Words | None, date: dt.date) -> None:
+        """Open the incident of damaged files, or without `words` end it, on the newest date."""
         date = max([date, *(alert.date for alert in self.log.find(topic="damage"))])
-        words = wording.damaged([(each.file, each.dates) for each in damage]) if damage else None
-        if alert := lasting_alert(self.log, date, "damage", words):
-            self.enter([replace(alert, delivery="pending") if damage else alert])
-        return [f"{words[0]}. {words[1]}"] if words else []
+        old, alert = self.log.on(date, "damage"), lasting_alert(self.log, date, "damage", words)
+        if alert and words:
+            if self.can_send and old and old.is_open and old.message != alert.message:
+                self.log.remove(old)  # Or other files would pass for a repeat.
+            self.enter([replace(alert, delivery="pending")])
+        elif alert and old not in self.log.undelivered():  # Its end would take its place.
+            self.enter([alert])
 
     def store(self) -> None:
         if self.log.changed or not self._is_stored:
@@ -72,8 +75,16 @@ class Announcer:
             for alert in self.log.undelivered()
         ]
 
-    def export_metrics(self, *, has_passed: bool) -> list[str]:
-        return _export_metrics(self._config, self._warehouse, self.log, has_passed)
+    def export_metrics(
+        self, published: Mapping[dt.date, dt.datetime], *, has_passed: bool
+    ) -> list[str]:
+        """`published` says when each date last was."""
+        if not _has_metrics(self._config):
+            return []
+        newest = between(max(published, default=dt.date.max))
+        latest = self._warehouse.rows(tables.MAP_DAILY, newest) or []
+        last = max(published.values(), default=None)
+        return _export_metrics(self._config, self.log, last, has_passed, latest)
 
     def accept(self, reason: str | None, date: dt.date | None = None) -> Alert:
         if date:
@@ -88,6 +99,43 @@ class Announcer:
         self.enter(alerts)
         self.store()
         return next((alert for alert in alerts if alert.is_announced), alerts[0])
+
+
+class Repairs:
+    """Sets damaged files aside and tells of them at once, so that no later fault can hide them.
+
+    The alert is dated to the newest published day, or to `date` if that is later.
+    """
+
+    def __init__(
+        self,
+        warehouse: Warehouse,
+        config: Config,
+        date: dt.date | None = None,
+        *,
+        send: bool = True,
+    ) -> None:
+        if send:
+            _open_destinations(config)  # A wrong one is refused before anything moves.
+        self._warehouse, self._config, self._date, self._send = warehouse, config, date, send
+        self._found: list[Damage] = []
+        self.warnings: list[str] = []  # Of the damage.
+        self.unsent: list[str] = []  # Of the deliveries that failed.
+
+    def set_aside(self, *, thorough: bool, since: dt.date | None = None) -> bool:
+        """Whether any file was damaged. The keywords are `Warehouse.set_aside_damaged`'s."""
+        check = self._warehouse.set_aside_damaged
+        return bool(check(thorough=thorough, since=since, tell=self._tell))
+
+    def _tell(self, found: list[Damage]) -> None:
+        self._found = list(dict.fromkeys(self._found + found))
+        words = wording.damaged([(each.file, each.dates) for each in self._found])
+        self.warnings = [f"{words[0]}. {words[1]}"]
+        dates = filter(None, (self._warehouse.newest_date(), self._date))
+        announcer = Announcer(self._warehouse, self._config, send=self._send)
+        announcer.note_damage(words, max(dates, default=yesterday(self._config.timezone)))
+        announcer.store()
+        self.unsent = announcer.send()
 
 
 def is_current(config: Config, dates: Sequence[dt.date]) -> bool:
@@ -110,7 +158,8 @@ class LastResort:
     def __exit__(self, kind: object, fault: BaseException | None, traceback: object) -> None:
         # A rival may well be publishing the same date. If not, the next night finds it missed.
         if self.is_needed and isinstance(fault, Exception) and not isinstance(fault, BusyError):
-            _export_metrics(self.config, None, None, has_passed=False)
+            if _has_metrics(self.config):
+                _export_metrics(self.config)
             if self.send and is_current(self.config, self.dates):
                 with suppress(MapwatchError):  # The fault may be a wrong destination.
                     self._send(wording.unrecorded(self.dates, public_cause(fault)))
@@ -130,17 +179,17 @@ def _open_destinations(config: Config) -> list["Destination"]:
     return open_destinations(config.alerts.destinations)
 
 
+def _has_metrics(config: Config) -> bool:
+    return bool(config.alerts.prometheus_file or config.alerts.pushgateway)
+
+
 def _export_metrics(
-    config: Config, warehouse: Warehouse | None, log: AlertLog | None, has_passed: bool
+    config: Config,
+    log: AlertLog | None = None,
+    last_success: dt.datetime | None = None,
+    has_passed: bool = False,
+    latest: Sequence[Mapping[str, Any]] = (),
 ) -> list[str]:
-    if not (config.alerts.prometheus_file or config.alerts.pushgateway):
-        return []
     from mapwatch.alerts.metrics import Health, export_metrics
 
-    last, latest = None, None
-    if warehouse and (
-        runs := warehouse.rows(tables.RUNS, "status = 'published'", "date, finished_at")
-    ):
-        last = max(row["finished_at"] for row in runs)
-        latest = warehouse.rows(tables.MAP_DAILY, between(max(row["date"] for row in runs)))
-    return export_metrics(config.alerts, config.site, Health(last, has_passed, latest or []), log)
+    return export_metrics(config.alerts, config.site, Health(last_success, has_passed, latest), log)

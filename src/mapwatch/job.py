@@ -18,12 +18,11 @@ from mapwatch.dates import Progress, yesterday
 from mapwatch.errors import InputError, public_cause
 from mapwatch.history import History
 from mapwatch.inputs import Sources
-from mapwatch.ledger import Ledger
+from mapwatch.ledger import Ledger, RunLog
 from mapwatch.night import Results, compute_night, remember
 from mapwatch.publish import Attempt, Recorder, publish
 from mapwatch.spark.errors import damaged_file
 from mapwatch.spark.pieces import SparkPieces
-from mapwatch.warehouse.damage import Damage
 from mapwatch.warehouse.delta import Warehouse
 
 # A commit costs more than a small day's work, so a backfill commits several days at once.
@@ -34,7 +33,6 @@ _CUT_SHORT = "The run was killed after it had begun to write."
 
 class Job:
     _sources: Sources
-    may_write = False  # Until the warehouse is known to be this configuration's.
 
     def __init__(
         self,
@@ -42,6 +40,7 @@ class Job:
         config: Config,
         dates: Sequence[dt.date],
         warehouse: Warehouse,
+        runs: RunLog,
         progress: Progress,
         *,
         send: bool,
@@ -50,16 +49,16 @@ class Job:
         self._spark, self._config, self._dates = spark, config, dates
         self._warehouse, self._progress, self._force = warehouse, progress, force
         self._announcer = Announcer(warehouse, config, send=send)
-        self._ledger = Ledger(warehouse, dates[0], config.window_days)
+        self._ledger = Ledger(warehouse, runs, dates[0], config.window_days)
         self._recorder = Recorder(spark, warehouse, config)
         self._started_at = dt.datetime.now(dt.UTC)
         self._attempts: list[Attempt] = []
         self._notes: list[str] = []
+        self._successes = {
+            run.run_id: (run.date, run.finished_at) for run in runs.published.values()
+        }
 
-    def run(self, *, resume: bool, take_over: bool) -> list[Attempt]:
-        if not take_over:
-            self._ledger.require_owner(self._recorder.settings, self._dates)
-        self.may_write = True
+    def run(self, *, resume: bool) -> list[Attempt]:
         is_done = partial(reruns.is_done, self._ledger, self._config)
         if not (pending := [*dropwhile(is_done, self._dates)] if resume else self._dates):
             return []
@@ -77,16 +76,23 @@ class Job:
             self._redo(pending, lambda d: not is_done(d)) if has_later_work else self._run(pending)
         )
 
-    def account(self, damage: Sequence[Damage], *, has_passed: bool) -> list[str]:
+    def account(self, *, found_damage: bool, has_passed: bool) -> list[str]:
         """Record what earlier runs could not, and send alerts and metrics. Returns warnings."""
         self._note_killed_runs()
         self._note_missed_nights()
-        newest = max([*self._ledger.dates, min(self._dates[-1], yesterday(self._config.timezone))])
-        self._notes += self._announcer.note_damage(damage, newest)
-        self._recorder.write(self._attempts)
+        if not found_damage:
+            tonight = min(self._dates[-1], yesterday(self._config.timezone))
+            self._announcer.note_damage(None, max([*self._ledger.dates, tonight]))
+        self._record()
         self._announcer.store()
-        announced = self._announcer.send() + self._announcer.export_metrics(has_passed=has_passed)
-        return self._notes + announced
+        notes, published = self._notes + self._announcer.send(), dict(self._successes.values())
+        return notes + self._announcer.export_metrics(published, has_passed=has_passed)
+
+    def _record(self) -> None:
+        self._recorder.write(self._attempts, now := dt.datetime.now(dt.UTC))
+        for attempt in self._attempts:
+            if attempt.status == "published":
+                self._successes.setdefault(attempt.run_id, (attempt.date, now))
 
     def _catch_up(self) -> None:
         """Take in late events. A fault in an earlier day's logs must not cost tonight."""
@@ -155,7 +161,7 @@ class Job:
             self._fail(worth, fault)
             raise fault
         self._attempts += worth
-        self._recorder.write(self._attempts)
+        self._record()
         return attempts
 
     def _attempt(
@@ -218,7 +224,7 @@ class Job:
             may_page = self._is_news(self._dates[-1])
             self._alert(lacking, wording.failed(dates, public_cause(fault)), may_page=may_page)
         with suppress(Exception):  # `account` tries again.
-            self._recorder.write(self._attempts)
+            self._record()
 
     def _note_killed_runs(self) -> None:
         """They are dated to this run's start, and so come before its own attempts."""

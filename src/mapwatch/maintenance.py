@@ -5,15 +5,15 @@ import os
 
 from pyspark.sql import SparkSession
 
-from mapwatch.announce import Announcer
+from mapwatch.alerts.log import AlertLog
+from mapwatch.announce import Repairs
 from mapwatch.config import Config, load_config
-from mapwatch.dates import Progress, yesterday
+from mapwatch.dates import Progress
 from mapwatch.errors import ConfigError, MapwatchError
 from mapwatch.history import pinned_days
-from mapwatch.ledger import Ledger
+from mapwatch.ledger import RunLog
 from mapwatch.publish import recorded_settings
 from mapwatch.warehouse import tables
-from mapwatch.warehouse.damage import Damage
 from mapwatch.warehouse.delta import Warehouse
 from mapwatch.warehouse.sql import literal
 from mapwatch.watch import FILL_DAYS
@@ -37,38 +37,29 @@ def maintain(
     if keep_days is not None and keep_days < needed:
         raise ConfigError(f"--keep-days must be at least {needed}: the next nights read that far.")
     warehouse = Warehouse(spark, config.warehouse)
+    repairs = Repairs(warehouse, config)
     with warehouse.locked():
-        damage = warehouse.set_aside_damaged(thorough=True, since=dt.date.max)
+        if warehouse.newest_date() is None:
+            raise ConfigError("The warehouse has no published date. Check 'warehouse'.")
+        if keep_days is not None:
+            RunLog(warehouse, salvage=True).require_owner(recorded_settings(config))
+        repairs.set_aside(thorough=True, since=dt.date.max)
         try:
-            _tidy(warehouse, config, keep_days, progress)
-        except MapwatchError as fault:
-            is_wrong_call = isinstance(fault, ConfigError)
-            if is_wrong_call or not (found := warehouse.set_aside_damaged(thorough=True)):
+            _tidy(warehouse, keep_days, progress)
+        except MapwatchError:
+            if not repairs.set_aside(thorough=True):
                 raise
-            damage += found
-            _tidy(warehouse, config, keep_days, progress)
-        finally:
-            warnings = _tell(warehouse, config, damage) if damage else []
-    return warnings
+            _tidy(warehouse, keep_days, progress)
+    return repairs.warnings + repairs.unsent
 
 
-def _tidy(warehouse: Warehouse, config: Config, keep_days: int | None, progress: Progress) -> None:
-    if (newest := warehouse.newest_date()) is None:
-        raise ConfigError("The warehouse has no published date. Check 'warehouse'.")
-    if keep_days is not None:
-        Ledger(warehouse, dt.date.max, 0).require_owner(recorded_settings(config))
-    pinned = pinned_days(Announcer(warehouse, config, send=False).log)
+def _tidy(warehouse: Warehouse, keep_days: int | None, progress: Progress) -> None:
+    old = None
+    if keep_days is not None and (newest := warehouse.newest_date()):
+        pinned = pinned_days(AlertLog(warehouse.rows(tables.ALERTS) or ()))
+        old = f"date <= {literal(newest - dt.timedelta(days=keep_days))} AND NOT {pinned}"
     for table in tables.TABLES:
         progress(None, f"maintaining {table.name}")
-        old = None
-        if keep_days is not None and table.name in BULKY:
-            old = f"date <= {literal(newest - dt.timedelta(days=keep_days))} AND NOT {pinned}"
         # Evidence is left in its pieces, which are read a few at a time.
-        warehouse.tidy(table, old, compact=table is not tables.EVIDENCE)
-
-
-def _tell(warehouse: Warehouse, config: Config, damage: list[Damage]) -> list[str]:
-    announcer = Announcer(warehouse, config)
-    warnings = announcer.note_damage(damage, warehouse.newest_date() or yesterday(config.timezone))
-    announcer.store()
-    return warnings + announcer.send()
+        compact = table is not tables.EVIDENCE
+        warehouse.tidy(table, old if table.name in BULKY else None, compact=compact)

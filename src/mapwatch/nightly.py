@@ -8,17 +8,16 @@ from contextlib import suppress
 from pyspark.sql import SparkSession
 
 from mapwatch.alerts.log import Alert
-from mapwatch.announce import Announcer, LastResort
+from mapwatch.announce import Announcer, LastResort, Repairs
 from mapwatch.config import Config, load_config
-from mapwatch.dates import Progress, as_date, dates_to_run
+from mapwatch.dates import Progress, as_date, dates_to_run, yesterday
 from mapwatch.errors import ConfigError, InputError, MapwatchError, QualityError
 from mapwatch.history import BASELINE_DAYS
 from mapwatch.job import Job
-from mapwatch.ledger import Ledger
+from mapwatch.ledger import RunLog
 from mapwatch.publish import Attempt, recorded_settings
 from mapwatch.quality.checks import load_checks
 from mapwatch.spark.session import borrowed
-from mapwatch.warehouse.damage import Damage
 from mapwatch.warehouse.delta import Warehouse
 from mapwatch.warehouse.tables import EVIDENCE, TABLES
 
@@ -56,30 +55,36 @@ def run(
     with LastResort(config, dates, send) as last_resort:
         load_checks(config.quality)  # A faulty suite is found before anything is read or written.
         warehouse = Warehouse(spark, config.warehouse)
+        repairs = Repairs(warehouse, config, min(dates[-1], yesterday(config.timezone)), send=send)
 
-        def night(damage: list[Damage], *, may_retry: bool) -> list[Attempt]:
+        def night(runs: RunLog, *, may_retry: bool) -> list[Attempt]:
             job = None
             try:
-                job = Job(spark, config, dates, warehouse, progress, send=send, force=force)
-                attempts = job.run(resume=resume, take_over=take_over)
+                repairs.set_aside(thorough=runs.is_damaged, since=dt.date.max)
+                job = Job(spark, config, dates, warehouse, runs, progress, send=send, force=force)
+                attempts = job.run(resume=resume)
             except Exception as fault:
-                if may_retry and (found := _damage_behind(fault, warehouse, config, dates)):
-                    return night(damage + found, may_retry=False)
+                if may_retry and _was_damage(fault, repairs, config, dates):
+                    return night(RunLog(warehouse), may_retry=False)
                 with suppress(Exception):  # The fault says more than a failure to tell of it would.
-                    if job and job.may_write:
-                        job.account(damage, has_passed=False)
+                    if job:
+                        job.account(found_damage=bool(repairs.warnings), has_passed=False)
                         last_resort.is_needed = False
                 raise
-            notes = job.account(damage, has_passed=_all_published(attempts))
+            has_passed = _all_published(attempts)
+            notes = job.account(found_damage=bool(repairs.warnings), has_passed=has_passed)
             last_resort.is_needed = False
             for attempt in attempts[-1:]:
-                attempt.warnings += notes
+                attempt.warnings += repairs.warnings + notes
             return attempts
 
         with borrowed(spark, config.log_timezone or config.timezone), warehouse.locked():
             progress(None, "opening the sources")
+            runs = RunLog(warehouse, salvage=True)
+            if not take_over:
+                runs.require_owner(recorded_settings(config), dates)
             warehouse.require_shared()
-            attempts = night(warehouse.set_aside_damaged(), may_retry=True)
+            attempts = night(runs, may_retry=True)
             if attempts and config.catalog:
                 warehouse.register(config.catalog, TABLES)
     if not _all_published(attempts):
@@ -101,7 +106,7 @@ def accept(
     config, gap = load_config(config), None if date is None else as_date(date, "--date")
     warehouse = Warehouse(spark, config.warehouse)
     with warehouse.locked():
-        Ledger(warehouse, dt.date.max, 0).require_owner(recorded_settings(config))
+        RunLog(warehouse).require_owner(recorded_settings(config))
         announcer = Announcer(warehouse, config)
         alert = announcer.accept(reason, gap)
         announcer.send()
@@ -112,16 +117,16 @@ def _all_published(attempts: Sequence[Attempt]) -> bool:
     return all(attempt.status == "published" for attempt in attempts)
 
 
-def _damage_behind(
-    fault: Exception, warehouse: Warehouse, config: Config, dates: Sequence[dt.date]
-) -> list[Damage]:
+def _was_damage(
+    fault: Exception, repairs: Repairs, config: Config, dates: Sequence[dt.date]
+) -> bool:
     """Read the warehouse's recent files through, unless the fault is plainly the user's."""
     if isinstance(fault, ConfigError | InputError) and f"/{EVIDENCE.name}/" not in str(fault):
-        return []
+        return False
     since = dates[0] - dt.timedelta(days=max(BASELINE_DAYS, config.window_days) + config.late_days)
     with suppress(MapwatchError):
-        return warehouse.set_aside_damaged(thorough=True, since=since)
-    return []
+        return repairs.set_aside(thorough=True, since=since)
+    return False
 
 
 def _why(attempt: Attempt) -> str:

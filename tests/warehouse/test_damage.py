@@ -13,6 +13,7 @@ from small_site import on, read
 from stores import HARMS, age, object_store, overwrite, snapshot, unpack_release
 
 from mapwatch import InputError, MapwatchError
+from mapwatch.ledger import RunLog
 from mapwatch.shards import pack
 from mapwatch.spark.pieces import SparkPieces
 from mapwatch.spark.session import borrowed
@@ -253,3 +254,14 @@ def test_both_stores_refuse_a_damaged_last_commit(warehouse, folder, log, how):
     name = harm(folder, "runs/_delta_log/*4.json", how)
     with pytest.raises(MapwatchError, match=f"{name} is damaged"):
         days_in(warehouse)
+
+
+def test_both_stores_read_what_is_sound_in_runs_and_move_nothing(warehouse, folder):
+    runs = DeltaTable(unpack_release(folder) / "runs")
+    rows = runs.to_pyarrow_dataset().to_table()
+    harm(folder, "runs/*.parquet", "garbled")
+    warehouse.append(RUNS, rows[:1])
+    before, log = snapshot(folder), RunLog(warehouse, salvage=True)
+    (expected,) = rows[:1].to_pylist(maps_as_pydicts="strict")
+    assert log.is_damaged and [vars(run).items() <= expected.items() for run in log.runs] == [True]
+    assert snapshot(folder) == before

@@ -17,7 +17,7 @@ from mapwatch.errors import ConfigError, InputError
 from mapwatch.sources.lists import number_lists
 from mapwatch.sources.text import category_columns
 from mapwatch.warehouse.local import Reader, Row
-from mapwatch.warehouse.sql import among, literal
+from mapwatch.warehouse.sql import WHOLE_DAY, among, literal
 
 LISTS = pa.schema(
     {
@@ -48,8 +48,7 @@ class Day:
     @cached_property
     def overall(self) -> Row:
         """The row of `map_daily` for all searches, on merged labels."""
-        whole_day = "label_source = 'merged' AND frequency = 'all' AND device = 'all'"
-        return self.reader.rows("map_daily", f"{self.on} AND {whole_day}")[0]
+        return self.reader.rows("map_daily", f"{self.on} AND {WHOLE_DAY}")[0]
 
     @cached_property
     def run(self) -> Row:

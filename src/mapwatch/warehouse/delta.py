@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from deltalake.exceptions import DeltaError
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -31,7 +32,7 @@ from mapwatch.warehouse.ownership import is_ours, strangers
 from mapwatch.warehouse.schema import Table
 from mapwatch.warehouse.sharing import probe_workers
 from mapwatch.warehouse.store import Bulk, Store
-from mapwatch.warehouse.tables import EVIDENCE, MAP_DAILY, TABLES
+from mapwatch.warehouse.tables import ALERTS, EVIDENCE, MAP_DAILY, TABLES
 
 T = TypeVar("T")
 
@@ -70,21 +71,30 @@ class Warehouse:
                 probe_workers(self._spark, store.folder)
 
     def set_aside_damaged(
-        self, *, thorough: bool = False, since: dt.date | None = None
+        self,
+        *,
+        thorough: bool = False,
+        since: dt.date | None = None,
+        tell: Callable[[list[Damage]], None] = lambda found: None,
     ) -> list[Damage]:
         """Under the lock: take damaged files out of their tables, and keep them in `_damaged`.
 
         It checks the size of every file in the tables that the job reads back. `thorough` does so
         in every table, and also reads the files, except in partitions before `since`. A file that
-        cannot be reached is left alone.
+        cannot be reached is left alone. `tell` is called as soon as `alerts` can be written, and
+        before any other table changes: if it fails, the next check finds that damage again.
         """
         tables = [table for table in TABLES if thorough or table.name in _READ_BACK]
         examine = partial(self._examine, read_from=(since or dt.date.min) if thorough else None)
-        found = []
-        for table, (damaged, lost) in zip(tables, self._each(examine, tables), strict=True):
-            if lost:
-                self._save(table, partial(self._take_out, table, lost))
+        found, lost = [], {}
+        for table, (damaged, files) in zip(tables, self._each(examine, tables), strict=True):
             found += [Damage(table.name, f"{table.name}/{f.path}", f.dates) for f in damaged]
+            lost[table.name] = files
+        if found:
+            self._take_out(ALERTS, lost.pop(ALERTS.name))
+            tell(found)
+            for table in tables:
+                self._take_out(table, lost.get(table.name, ()))
         return found
 
     def rows(
@@ -95,10 +105,21 @@ class Warehouse:
             found = self._store.select(table, where, columns)
         return None if found is None else list(found.to_pylist(maps_as_pydicts="strict"))
 
+    def sound_rows(self, table: Table, columns: list[str]) -> list[dict[str, Any]]:
+        """All that a small, unpartitioned table would have left if its damage were set aside."""
+        damaged, _ = self._examine(table, dt.date.min)
+        rows = []
+        with self._working("read", table):
+            for file in {*self._store.files(table)} - {*damaged}:
+                with (self._store.place / table.name / file.path).fetched() as content:
+                    found = pq.read_table(content, columns=columns, schema=table.arrow)
+                rows += found.to_pylist(maps_as_pydicts="strict")
+        return rows
+
     def newest_date(self) -> dt.date | None:
-        return max(
-            (row["date"] for row in self.rows(MAP_DAILY, columns="date") or ()), default=None
-        )
+        """From the log, and so whatever state the files are in."""
+        with self._working("read", MAP_DAILY):
+            return max((f.last for f in self._store.files(MAP_DAILY) if f.last), default=None)
 
     def evidence(
         self, dates: Collection[dt.date], parts: Collection[str], scope: ExitStack
@@ -176,8 +197,11 @@ class Warehouse:
 
     def _take_out(self, table: Table, files: Collection[DataFile]) -> None:
         """If the commit is never made, the next check finds the files missing, and makes it."""
-        damage.keep_aside(self._store.place, table.name, files)
-        self._store.drop(table, files)
+        if files:
+            with self._working("write", table):
+                self._check_lock()
+                damage.keep_aside(self._store.place, table.name, files)
+                self._store.drop(table, files)
 
     @contextmanager
     def _working(self, verb: str, table: Table) -> Iterator[None]:

@@ -3,6 +3,9 @@
 import datetime as dt
 from collections.abc import Iterable
 
+# The row of `map_daily` for all searches, on merged labels.
+WHOLE_DAY = "label_source = 'merged' AND frequency = 'all' AND device = 'all'"
+
 
 def literal(value: str | dt.date) -> str:
     if isinstance(value, dt.date):
