@@ -151,7 +151,7 @@ def total(groups: Ints, weights: Ints | Floats | Bools, size: int) -> Floats:
 
 def ratio(top: Ints | Floats, bottom: Ints | Floats, otherwise: float = 0.0) -> Floats:
     """`top / bottom`, and `otherwise` where the bottom is zero."""
-    result: Floats = np.divide(top, bottom, out=np.full(len(top), otherwise), where=bottom != 0)
+    result: Floats = np.divide(top, bottom, out=np.full(top.shape, otherwise), where=bottom != 0)
     return result
 
 

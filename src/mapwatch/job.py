@@ -179,7 +179,7 @@ class Job:
                 attempt.status, attempt.message = "blocked", loss
             return attempt.status == "blocked"
 
-        kept = {*self._ledger.with_evidence, *history.past.sizes}
+        kept = {*self._ledger.with_evidence, *history.past.days}
         loss = reruns.lost_history(self._ledger, self._warehouse, date, kept, config.window_days)
         if keeps_the_date(loss):
             return None

@@ -16,9 +16,9 @@ from mapwatch.publish import recorded_settings
 from mapwatch.warehouse import tables
 from mapwatch.warehouse.delta import Warehouse
 from mapwatch.warehouse.sql import literal
-from mapwatch.watch import FILL_DAYS
 
 BULKY = ("labels", "query_ap", "judging_queue", "rejected", "evidence")
+_SPARE_DAYS = 3  # Behind the older baseline.
 
 
 def maintain(
@@ -33,7 +33,7 @@ def maintain(
     Then the bulky tables keep that many days up to the newest published one. Returns warnings.
     """
     config = load_config(config)
-    needed = max(config.window_days, config.alerts.lookback_days + FILL_DAYS) + config.late_days
+    needed = max(config.window_days, config.alerts.lookback_days + _SPARE_DAYS) + config.late_days
     if keep_days is not None and keep_days < needed:
         raise ConfigError(f"--keep-days must be at least {needed}: the next nights read that far.")
     warehouse = Warehouse(spark, config.warehouse)

@@ -12,16 +12,19 @@ import pyarrow as pa
 
 from mapwatch import steps
 from mapwatch.alerts import wording
+from mapwatch.alerts.baselines import Outcome
 from mapwatch.alerts.incidents import data_alerts, published_alert
 from mapwatch.alerts.log import Alert
 from mapwatch.alerts.paging import Audience, enter
-from mapwatch.changes.findings import Referee
+from mapwatch.changes.arms import SERVERS
+from mapwatch.changes.change_test import ChangeTest
 from mapwatch.changes.panel import join_panels, plan_panel
-from mapwatch.changes.verdicts import Change
 from mapwatch.config import Config
 from mapwatch.errors import quoted
+from mapwatch.experiments import experiments
 from mapwatch.labels.agreement import label_quality
 from mapwatch.labels.queue import shortlist
+from mapwatch.past import Past, Snapshot
 from mapwatch.quality import facts, usual
 from mapwatch.quality.forced import caution, mark
 from mapwatch.quality.gate import Gate
@@ -33,8 +36,8 @@ from mapwatch.sources import defaults, rejects
 from mapwatch.sources.day import Day
 from mapwatch.study import study_window
 from mapwatch.warehouse.gate_tables import REJECTED
-from mapwatch.warehouse.tables import LABEL_QUALITY, MAP_BY_SEGMENT
-from mapwatch.watch import Past, Snapshot, experiments, watch
+from mapwatch.warehouse.tables import LABEL_QUALITY
+from mapwatch.watch import Today, watch
 
 P = TypeVar("P", bound=Pieces)
 
@@ -66,9 +69,10 @@ class Results(Generic[P]):
     scored: P  # Holds the parts `labels` and `query_ap`.
     snapshot: Snapshot
     tables: Mapping[str, pa.Table]  # The small tables, by name.
-    whole: Change | None  # Against the last good day.
+    outcome: Outcome
     alert: Alert | None  # Of a regression.
     uncompared: Alert | None
+    queries: Alert | None
     profile: Profile
 
 
@@ -167,19 +171,19 @@ def compute_night(
     profile.update(graded_queries=counts["qrels.queries_searched"], **mark(gate))
 
     stage("comparing")
-    referee = Referee(config, found["panel_grades"], study.mixture, study.has_weak_clicks)
-    snapshot = Snapshot(found["panel"], map_daily)
-    tables, whole, alert, uncompared = watch(inputs.date, snapshot, inputs.past, referee)
-    by_arm = means.map_by_segment(found["sums"], ["arm"], config.k)
-    tables["experiments"] = experiments(snapshot.panel, by_arm, referee)
+    test = ChangeTest(config, found["panel_grades"])
     by_segment = means.map_by_segment(found["sums"], config.segments, config.k)
-    tables["map_by_segment"] = MAP_BY_SEGMENT.rows(by_segment.to_pylist())
+    watched = watch(Today(inputs.date, found["panel"], map_daily, by_segment), inputs.past, test)
+    tables, by_server = watched.tables, means.map_by_segment(found["sums"], SERVERS, config.k)
+    tables["experiments"] = experiments(found["panel"], watched.baseline, by_server, test)
     tables["judging_queue"] = found["queue"]
     if study.model and study.graded:
         quality = label_quality(config.click_model, study.model, study.graded, found["traffic"])
         tables["label_quality"] = LABEL_QUALITY.rows(quality)
-    caution(alert, gate, inputs.profiles)
-    results = Results(evidence, scored, snapshot, tables, whole, alert, uncompared, profile)
+    alerts = watched.regression, watched.uncompared, watched.queries
+    for alert in (watched.regression, watched.queries):
+        caution(alert, gate, inputs.profiles)
+    results = Results(evidence, scored, watched.snapshot, tables, watched.outcome, *alerts, profile)
     return Night(counts, gate, rejected, results)
 
 
@@ -190,12 +194,13 @@ def remember(
     alerts: list[Alert | None]
     if results := night.results:
         alerts = [published_alert(past.log, date), results.alert, results.uncompared]
+        alerts.append(results.queries)
         caution(alerts[0], night.gate, {})
-        past.add(date, results.snapshot, results.whole)
+        past.add(date, results.snapshot, results.outcome)
     else:
         alerts = [*data_alerts(past.log, [date], wording.blocked(date, night.failures))]
     for alert in filter(None, alerts):
-        enter(past.log, alert, Audience(can_send, may_page), past.sizes)
+        enter(past.log, alert, Audience(can_send, may_page), past.days)
     return past.log.find(date=date)
 
 

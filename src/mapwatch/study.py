@@ -10,8 +10,7 @@ from mapwatch.arrays import encode
 from mapwatch.config import Config
 from mapwatch.labels.agreement import Graded, first_queries, graded_table, has_weak_clicks
 from mapwatch.labels.models import ClickModel, fit_model
-from mapwatch.labels.models.mixture import Mixture
-from mapwatch.labels.pairs import Pairs, sum_pairs
+from mapwatch.labels.pairs import sum_pairs
 from mapwatch.shards import KEY_SPACE, Pieces, Shard
 from mapwatch.sources.qrels import NO_GRADES
 
@@ -23,8 +22,6 @@ class Study:
     histogram: pa.Table  # How many queries have each number of searches.
     model: ClickModel | None = None
     graded: Graded | None = None
-    # The change test needs calibrated probabilities, whichever model makes the labels.
-    mixture: Mixture | None = None
     has_weak_clicks: bool = False
 
 
@@ -44,25 +41,12 @@ def study_window(known: Pieces, shards: int, rows: int, config: Config) -> Study
         return Study(survey(None)["histogram"])
     below = KEY_SPACE * _SAMPLE_ROWS // max(rows, _SAMPLE_ROWS)
     days = list(Shard(0, below - 1, known.only("clicks", below=below).collect()).by_query("clicks"))
-    model, sample = _begin(config.click_model, days)
-    found = survey(model if config.qrels else None)
-    model, graded = _finish(model, sample, found.get("graded"), config)
-    mixture = model
-    if not isinstance(mixture, Mixture):
-        mixture, _ = _finish(*_begin("mixture", days), None, config)
-    assert isinstance(mixture, Mixture)
-    return Study(found["histogram"], model, graded, mixture, has_weak_clicks(model, graded))
-
-
-def _begin(name: str, days: list[pa.Table]) -> tuple[ClickModel, Pairs]:
     evidence = pa.concat_tables(days)
-    model = fit_model(name, evidence)
-    return model, sum_pairs(encode(evidence["query"])[1], days, NO_GRADES, model.statistics)
-
-
-def _finish(
-    model: ClickModel, sample: Pairs, table: pa.Table | None, config: Config
-) -> tuple[ClickModel, Graded]:
-    graded = Graded.of(graded_table(sample)[:0] if table is None else table, config.min_grade)
+    model = fit_model(config.click_model, evidence)
+    sample = sum_pairs(encode(evidence["query"])[1], days, NO_GRADES, model.statistics)
+    found = survey(model if config.qrels else None)
+    table = found["graded"] if "graded" in found else graded_table(sample)[:0]
+    graded = Graded.of(table, config.min_grade)
     taught = graded.where(~graded.is_held_out)
-    return model.learn(sample.totals, taught.totals, taught.truth), graded
+    model = model.learn(sample.totals, taught.totals, taught.truth)
+    return Study(found["histogram"], model, graded, has_weak_clicks(model, graded))

@@ -1,137 +1,162 @@
-"""Tonight against its baselines, and each arm against the control: the tables and the alert."""
+"""Tonight against its baselines: the changes, the index and the alerts."""
 
 import datetime as dt
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mapwatch.alerts import wording
-from mapwatch.alerts.baselines import THIN, choose_baselines, is_untested, usual_detectable_drop
-from mapwatch.alerts.incidents import lasting_alert, regression_alert
-from mapwatch.alerts.log import Alert, AlertLog
+from mapwatch.alerts.baselines import (
+    THIN,
+    Baselines,
+    Outcome,
+    Sides,
+    is_untested,
+    usual_churn,
+    usual_detectable_drop,
+)
+from mapwatch.alerts.incidents import lasting_alert, query_alert, regression_alert
+from mapwatch.alerts.log import Alert
 from mapwatch.arrays import lookup, values
-from mapwatch.changes import arms
-from mapwatch.changes.estimate import Cell
-from mapwatch.changes.findings import Findings, Referee
+from mapwatch.changes import index
+from mapwatch.changes.cells import Cell
+from mapwatch.changes.change_test import ChangeTest, Findings
+from mapwatch.changes.churn import Churn, measure_churn
 from mapwatch.changes.verdicts import Change
+from mapwatch.changes.witnesses import CLICKS_ALONE
+from mapwatch.past import Past, Snapshot
 from mapwatch.warehouse import tables
 
 Row = dict[str, Any]
-# Days before the last good one, if they show the same ranker, find rare queries their partners.
-FILL_DAYS = 3
-# The false alarms that each baseline is allowed. `older` and `previous` never serve together.
-_SHARES = {"last_good": 0.75, "older": 0.25, "previous": 0.25}
 _UNEXPLAINED = 0.02
 _FEW_SHARED, _FEW_QUERIES = 0.1, 10
-_ARM_FIGURES = ("map", "total_searches", "click_rate", "conversion_rate")
+_SAID = ("change", "change_low", "change_high", "verdict")
 
 
-class Snapshot(NamedTuple):
-    """What is kept of a day for later nights to compare themselves with."""
-
+class Today(NamedTuple):
+    date: dt.date
     panel: pa.Table
-    means: pa.Table
-
-
-@dataclass
-class Past:
-    log: AlertLog = field(default_factory=AlertLog)
-    sizes: dict[dt.date, int] = field(default_factory=dict)  # The published days' panel rows.
-    tests: dict[dt.date, Change] = field(default_factory=dict)  # Each whole, against its baseline.
-    fetch: Callable[[Collection[dt.date]], Mapping[dt.date, Snapshot]] = lambda dates: {}
-    held: dict[dt.date, Snapshot] = field(default_factory=dict)
-
-    def add(self, date: dt.date, snapshot: Snapshot, whole: Change | None) -> None:
-        self.sizes[date], self.held[date] = len(snapshot.panel), snapshot
-        self.tests.pop(date, None)
-        self.tests |= {date: whole} if whole else {}
-
-    def load(self, dates: Collection[dt.date]) -> Mapping[dt.date, Snapshot]:
-        if missing := set(dates) - self.held.keys():
-            self.held |= self.fetch(missing)
-        return self.held
+    map_daily: pa.Table
+    map_by_segment: pa.Table
 
 
 class Watched(NamedTuple):
-    tables: dict[str, pa.Table]  # `changes` and `map_daily`.
-    whole: Change | None  # Against the last good day, if there is one.
+    tables: dict[str, pa.Table]  # `changes`, `map_daily` and `map_by_segment`.
+    snapshot: Snapshot
+    outcome: Outcome
+    baseline: pa.Table | None  # The last good day's panel.
     regression: Alert | None
     uncompared: Alert | None
+    queries: Alert | None
 
 
-def watch(date: dt.date, today: Snapshot, past: Past, referee: Referee) -> Watched:
-    config, settings = referee.config, referee.config.alerts
-    baselines = choose_baselines(
-        past.log, past.sizes, past.tests, date, len(today.panel), settings.lookback_days
-    )
-    last_good = baselines.get("last_good", dt.date.min)
-    fill = [day for day in sorted(past.sizes)[::-1] if 0 < (last_good - day).days <= FILL_DAYS]
-    snapshots = past.load([*baselines.values(), *fill])
-    segments = [name for name in config.segments if name != "arm"]
+def watch(today: Today, past: Past, test: ChangeTest) -> Watched:
+    date, settings = today.date, test.config.alerts
+    latest = max((day for day in past.days if day < date), default=None)
+    outcome = Outcome(len(today.panel))
+    if latest:
+        before, usual = past.load([latest])[latest].panel, usual_churn(past.days, date)
+        churn = measure_churn(before, today.panel, (date - latest).days, usual)
+        outcome = outcome._replace(churn=churn)
+    roles = Baselines(past.log, past.days | {date: outcome}, date, settings.lookback_days).choose()
+    held = past.load({day for s in roles.values() for day in s.before + s.after} - {date})
 
-    def compare(role: str, day: dt.date) -> Findings:
-        earlier = [snapshots[each].panel for each in fill if role == "last_good"]
-        false_alarms = settings.false_alarm_rate * _SHARES[role]
-        return referee.compare(snapshots[day].panel, today.panel, segments, false_alarms, earlier)
+    def compare(role: str, sides: Sides) -> Findings:
+        before, after = (
+            [today.panel if day == date else held[day].panel for day in side] for side in sides[:2]
+        )
+        false_alarms = settings.false_alarm_rate * sides.share
+        return test.compare(before, after, false_alarms, explains=role != "month")
 
-    with ThreadPoolExecutor() as pool:
-        found_by_role = pool.map(compare, baselines, baselines.values())
-        findings = dict(zip(baselines, found_by_role, strict=True))
-
-    means = today.means.to_pylist()
-    cells = [Cell(row["frequency"], row["device"]) for row in means]
-    changes = [
-        {"baseline_date": baselines[role], "baseline": role, **asdict(cell), **asdict(change)}
-        for role, found in findings.items()
-        for cell, change in (dict.fromkeys(cells, Change()) | found.changes).items()
+    with ThreadPoolExecutor(2) as pool:
+        findings = dict(zip(roles, pool.map(compare, roles, roles.values()), strict=True))
+    links = [
+        index.Link([index.from_table(held[day].levels) for day in sides.before], found.by_source)
+        for sides, found in zip(roles.values(), findings.values(), strict=True)
+        if sides.after == [date]
     ]
+    findings.pop("month", None)
+
+    means, segments = today.map_daily.to_pylist(), today.map_by_segment.to_pylist()
+    known = index.from_table(held[latest].levels) if latest else {}
+    levels = index.next_levels([*map(_series, means + segments)], known, links)
+    for row in means + segments:
+        row |= levels[_series(row)].columns
+
+    baselines = {role: roles[role].baseline for role in findings}
     regression = regression_alert(past.log, date, findings, baselines)
-    whole, uncompared = None, past.log.on(date, "uncompared")
+    uncompared, queries = (past.log.on(date, topic) for topic in ("uncompared", "query"))
     if found := findings.get("last_good"):
-        _add_changes(means, found, last_good, snapshots[last_good].means)
-        whole = found.changes[Cell()]
+        last_good, whole = baselines["last_good"], found.changes[Cell()]
+        outcome = outcome._replace(whole=whole)
+        _add_changes(means + segments, found, last_good)
+        _add_raw_changes(means, held[last_good].means)
         is_told = regression and regression.is_open and regression.baseline_date == last_good
-        fault = None if is_told else _why_untested(date, last_good, whole, today, past, referee)
+        fault = None if is_told else _why_untested(today, last_good, found, past)
         uncompared = lasting_alert(past.log, date, "uncompared", fault, last_good)
-    made = {"changes": tables.CHANGES.rows(changes), "map_daily": tables.MAP_DAILY.rows(means)}
-    return Watched(made, whole, regression, uncompared)
+        queries = _watch_queries(today, last_good, past, test)
+    cells = [_series(row)[1] for row in means]
+    changes = [
+        row | {"baseline": role, "baseline_date": baselines[role]}
+        for role, each in findings.items()
+        for row in _changes(each, cells, outcome.churn)
+    ]
+    made = ((tables.CHANGES, changes), (tables.MAP_DAILY, means), (tables.MAP_BY_SEGMENT, segments))
+    return Watched(
+        {table.name: table.rows(rows) for table, rows in made},
+        Snapshot(today.panel, today.map_daily, index.as_table(levels)),
+        outcome,
+        held[baselines["last_good"]].panel if found else None,
+        regression,
+        uncompared,
+        queries,
+    )
 
 
-def experiments(panel: pa.Table, by_arm: pa.Table, referee: Referee) -> pa.Table:
-    """`by_arm` has the arms' rows in the form of `map_by_segment`."""
-    config, names = referee.config, arms.arm_shares(panel)
-    control = arms.find_control(names, config.control_arm)
-    means = {row["value"]: row for row in by_arm.to_pylist() if row["label_source"] == "merged"}
-    tested = [arm for arm in names if arm not in (control, "unknown")][: arms.MOST_ARMS]
-    rows = []
-    for arm in tested if len(names) > 1 else ():
-        row = {"arm": arm, "control": control, **asdict(Change())}
-        row |= {name: means[arm][name] for name in _ARM_FIGURES}
-        if control:
-            false_alarms = config.alerts.false_alarm_rate / len(tested)
-            before, after = (arms.in_arms(panel, name) for name in (control, arm))
-            row |= asdict(referee.compare(before, after, (), false_alarms).changes[Cell()])
-            row |= {f"control_{name}": means[control][name] for name in _ARM_FIGURES}
-        rows.append(row)
-    return tables.EXPERIMENTS.rows(rows)
+def _watch_queries(today: Today, baseline: dt.date, past: Past, test: ChangeTest) -> Alert | None:
+    """An open incident keeps its own baseline, on which its queries were still sound."""
+    known = []
+    if incident := past.log.open_incident("query", today.date):
+        known = [loser["query"] for loser in incident.losers]
+        baseline = incident.baseline_date if incident.baseline_date in past.days else baseline
+    broken = test.broken_queries(past.load([baseline])[baseline].panel, today.panel, known)
+    return query_alert(past.log, today.date, baseline, broken, test.config.alerts.lookback_days)
+
+
+def _series(row: Row) -> index.Series:
+    if "segment" in row:
+        return row["label_source"], Cell(segment=f"{row['segment']}={row['value']}")
+    return row["label_source"], Cell(row["frequency"], row["device"])
+
+
+def _changes(found: Findings, cells: list[Cell], churn: Churn) -> Iterator[Row]:
+    for cell, change in (dict.fromkeys(cells, Change()) | found.changes).items():
+        row = asdict(cell) | asdict(change) | churn._asdict()
+        row["baseline_nights"], row["nights"] = found.nights
+        row["satisfaction_z"] = found.testimony.satisfaction.get(cell)
+        for prefix, source in (("clicks", CLICKS_ALONE), ("editorial", "editorial")):
+            said = found.by_source[source].get(cell, Change())
+            row |= {f"{prefix}_{name}": getattr(said, name) for name in _SAID}
+        yield row
 
 
 def _why_untested(
-    date: dt.date, baseline: dt.date, now: Change, today: Snapshot, past: Past, referee: Referee
+    today: Today, baseline: dt.date, found: Findings, past: Past
 ) -> wording.Words | None:
     """None unless the site could be tested before, and cannot tonight."""
-    usual, before = usual_detectable_drop(past.log, past.tests, date), past.held[baseline]
+    date, now, before = today.date, found.changes[Cell()], past.held[baseline]
+    usual = usual_detectable_drop(past.log, past.days, date)
     if not is_untested(now, usual or 0):
         return None
     # Until a night has been compared, only the baseline's size says that the site is testable.
     has_collapsed = now.queries < _FEW_QUERIES <= max(values(before.means["queries"])) / 3
     if usual is None and not (has_collapsed or past.log.open_incident("uncompared", date)):
         return None
-    searches = [max(values(day.means["total_searches"])) for day in (before, today)]
+    searches = [max(values(means["total_searches"])) for means in (before.means, today.map_daily)]
     queries = [pc.unique(day.panel["query"]) for day in (before, today)]
     shared = int((lookup(queries[1], queries[0]) >= 0).sum())
     if searches[1] < THIN * searches[0]:
@@ -141,10 +166,10 @@ def _why_untested(
             f"Of its {len(queries[1]):,} sampled queries, {shared:,} were searched on "
             f"{baseline} too. Check how the log writes queries."
         )
-    elif referee.has_weak_clicks:
+    elif found.testimony.has_weak_clicks:
         cause = (
-            "Clicks fail their test against editors' grades (see label_quality), and too few of "
-            "the results have a grade to do without them."
+            "Clicks hardly tell what editors call relevant from the rest, and too few of the "
+            "results have a grade to do without them."
         )
     else:
         cause = (
@@ -154,24 +179,23 @@ def _why_untested(
     return wording.uncompared(date, baseline, now, usual, cause)
 
 
-def _add_changes(rows: list[Row], found: Findings, baseline: dt.date, earlier: pa.Table) -> None:
-    def key(row: Row) -> tuple[str, str, str]:
-        return row["label_source"], row["frequency"], row["device"]
-
-    before = {key(row): row["map"] for row in earlier.to_pylist()}
+def _add_changes(rows: list[Row], found: Findings, baseline: dt.date) -> None:
     for row in rows:
-        own = found.by_source[row["label_source"]]
-        change = own.get(Cell(row["frequency"], row["device"]), Change())
-        row |= {n: getattr(change, n) for n in ("change", "change_low", "change_high", "verdict")}
-        row["baseline_date"] = baseline
-        if row["map"] is None or not before.get(key(row)):
+        source, cell = _series(row)
+        change = found.by_source[source].get(cell, Change())
+        row |= {"baseline_date": baseline} | {name: getattr(change, name) for name in _SAID}
+
+
+def _add_raw_changes(rows: list[Row], earlier: pa.Table) -> None:
+    before: Mapping[index.Series, float] = {_series(r): r["map"] for r in earlier.to_pylist()}
+    for row in rows:
+        if row["map"] is None or not before.get(_series(row)):
             continue
-        row["raw_change"] = raw = round(row["map"] / before[key(row)] - 1, 6)
-        if change.change is None or change.change_low is None or change.change_high is None:
+        row["raw_change"] = raw = round(row["map"] / before[_series(row)] - 1, 6)
+        if (change := row["change"]) is None or row["change_low"] <= raw <= row["change_high"]:
             continue
-        is_apart = not change.change_low <= raw <= change.change_high
-        if is_apart and abs(raw - change.change) > max(_UNEXPLAINED, abs(change.change) / 2):
+        if abs(raw - change) > max(_UNEXPLAINED, abs(change) / 2):
             row["note"] = (
-                f"Raw MAP moved {raw:+.1%}, but the ranking changed by {change.change:+.1%}. The "
+                f"Raw MAP moved {raw:+.1%}, but the ranking changed by {change:+.1%}. The "
                 "rest is a move in labels, coverage, traffic or settings."
             )

@@ -1,65 +1,169 @@
 """Which earlier days a night is compared with, and whether the comparison told anything."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from statistics import median
+from typing import NamedTuple
 
 from mapwatch.alerts.log import AlertLog
-from mapwatch.changes.verdicts import MOST_TO_MISS, Change
+from mapwatch.changes.churn import Churn
+from mapwatch.changes.verdicts import ALARMING, MOST_TO_MISS, Change
 
 # A day with less than this share of tonight's searches would blunt the test.
 THIN = 1 / 3
+# Days that show the same rankings make one side, of at most this many days and panel rows.
+SIDE_DAYS, _SIDE_ROWS = 7, 450_000
+_FAR_DAYS = 2  # The same, for a side that is far back.
+_MONTH, _HALF_A_MONTH = 28, 14
 _USUAL_NIGHTS = 14
+# A site that usually shows a drop this small pools only a launch's first nights.
+_SHARP, _LAUNCH_NIGHTS = 0.025, 3
+# Shares of `false_alarm_rate`. A launch is when harm is likely and hard to see, so it gets most.
+_SHARES = {"last_good": 0.1, "pooled": 0.5, "older": 0.025, "previous": 0.025, "month": 1.0}
+_AT_A_LAUNCH = 0.95
 
-# How each day as a whole fared against its last good day.
-Tests = Mapping[dt.date, Change]
+
+class Outcome(NamedTuple):
+    """How a published day went."""
+
+    size: int  # Its panel's rows.
+    whole: Change | None = None  # Against its last good day.
+    churn: Churn = Churn()
+
+    @property
+    def verdict(self) -> str | None:
+        return self.whole.verdict if self.whole else None
 
 
-def choose_baselines(
-    log: AlertLog,
-    sizes: Mapping[dt.date, int],
-    tests: Tests,
-    date: dt.date,
-    size: int,
-    lookback: int,
-) -> dict[str, dt.date]:
-    """The days to compare with, by their role. `sizes` has the published days' panel rows."""
-    earlier = sorted(day for day in sizes if day < date)
-    if not earlier:
-        return {}
-    # A rerun may have found an incident's baseline bad too. Where the log has lost rows with a
-    # damaged file, the verdicts stand in for them.
-    is_bad = {day: change.verdict == "worse" for day, change in tests.items()}
-    is_bad |= {alert.date: alert.is_open for alert in log.find("regression")}
-    sound = [day for day in earlier if not is_bad.get(day)]
-    good = log.good_days(sound, date)
-    if pinned := [day for day in log.pinned_baselines(date) if day in sound]:
-        # The night before shows whether something further has gone wrong.
-        roles = {"last_good": pinned[0], "previous": earlier[-1]}
-    elif not good and log.open_regression(date):
-        return {"previous": earlier[-1]}  # With no good day left, no recovery can be seen.
-    else:
-        good = good or earlier[-1:]
-        recent = [day for day in good if (good[-1] - day).days <= lookback]
-        full = [day for day in recent if sizes[day] >= THIN * size] or recent
+class Sides(NamedTuple):
+    """The days of one comparison, the latest first."""
+
+    before: list[dt.date]
+    after: list[dt.date]
+    share: float  # Of the false alarms.
+
+    @property
+    def baseline(self) -> dt.date:
+        return self.before[0]
+
+
+class Baselines:
+    """`days` has the published days, and how tonight begins."""
+
+    def __init__(
+        self, log: AlertLog, days: Mapping[dt.date, Outcome], date: dt.date, lookback: int
+    ) -> None:
+        self._log, self._days, self._date, self._lookback = log, days, date, lookback
+        self._earlier = sorted(day for day in days if day < date)
+        # A rerun may have found an incident's baseline bad too. Where the log has lost rows with a
+        # damaged file, the verdicts stand in for them.
+        is_bad = {day: outcome.verdict in ALARMING for day, outcome in days.items()}
+        is_bad |= {alert.date: alert.is_open for alert in log.find("regression")}
+        sound = [day for day in self._earlier if not is_bad[day]]
+        self._good = log.good_days(sound, date)
+        self._pinned = next((day for day in log.pinned_baselines(date) if day in sound), None)
+
+    def choose(self) -> dict[str, Sides]:
+        """By role, in the order in which they are heard. `month` serves the index alone."""
+        if not self._earlier:
+            return {}
+        dates, tonight = self._dates(), [self._date]
+        roles = {
+            role: Sides(
+                self._side(day, SIDE_DAYS if role == "last_good" else _FAR_DAYS),
+                tonight,
+                _SHARES[role],
+            )
+            for role, day in dates.items()
+            if role == "last_good" or day != dates.get("last_good")
+        }
+        if "last_good" not in roles:
+            return roles
+        if self._days[self._date].churn.launch:
+            roles["last_good"] = roles["last_good"]._replace(share=_AT_A_LAUNCH)
+        elif pooled := self._pooled():
+            roles = {"last_good": roles["last_good"], "pooled": pooled} | roles
+        if month := self._month(min(dates.values())):
+            roles["month"] = Sides(self._side(month, _FAR_DAYS), tonight, _SHARES["month"])
+        return roles
+
+    def _dates(self) -> dict[str, dt.date]:
+        night_before = self._earlier[-1]  # It shows whether something further has gone wrong.
+        if self._pinned:
+            return {"last_good": self._pinned, "previous": night_before}
+        if not self._good and self._log.open_regression(self._date):
+            return {"previous": night_before}  # With no good day left, no recovery can be seen.
+        good = self._good or [night_before]
+        recent = [day for day in good if (good[-1] - day).days <= self._lookback]
+        full = self._full(recent) or recent
         # Only a site that has had no verdict for so long falls back on a day without one.
-        tested = [day for day in full if tests.get(day, Change()).verdict != "too_little_data"]
-        last = (tested or full)[-1]
-        fit = [day for day in good if day < last and sizes[day] >= THIN * size]
-        old_enough = [day for day in fit if (date - day).days >= lookback]
-        older = max(old_enough, default=min(fit, default=last))
-        roles = {"last_good": last} | (
-            {"previous": full[-1]} if last < full[-1] else {"older": older}
+        tested = [day for day in full if self._days[day].verdict not in (None, "too_little_data")]
+        if (last := (tested or full)[-1]) < full[-1]:
+            return {"last_good": last, "previous": full[-1]}
+        fit = self._full(day for day in good if day < last)
+        old_enough = [day for day in fit if (self._date - day).days >= self._lookback]
+        return {"last_good": last, "older": max(old_enough, default=min(fit, default=last))}
+
+    def _pooled(self) -> Sides | None:
+        """The nights since a launch against those before it, or else a week against a week."""
+        is_sharp = (usual_detectable_drop(self._log, self._days, self._date) or 1) <= _SHARP
+        since = [day for day in self._earlier if day > self._pinned] if self._pinned else self._good
+        nights = self._run([*since, self._date], _LAUNCH_NIGHTS if is_sharp else SIDE_DAYS)
+        if not self._days[nights[-1]].churn.launch:
+            halfway = len(nights) if self._pinned else (len(self._good) + 1) // 2
+            nights = [] if is_sharp else nights[:halfway]
+        if len(nights) < 2:
+            return None
+        before = [day for day in self._good if day < nights[-1]]
+        # A rollout is measured from before its first step.
+        calm = [day for day in before[-_LAUNCH_NIGHTS - 1 :] if not self._days[day].churn.launch]
+        baseline = self._pinned or max(calm or before, default=None)
+        return (
+            Sides(self._side(baseline, SIDE_DAYS), nights, _SHARES["pooled"]) if baseline else None
         )
-    return {
-        role: day for role, day in roles.items() if role == "last_good" or day != roles["last_good"]
-    }
+
+    def _month(self, beyond: dt.date) -> dt.date | None:
+        ages = {(self._date - day).days: day for day in self._full(self._earlier) if day < beyond}
+        far = (age for age in ages if age >= _HALF_A_MONTH)
+        return ages.get(min(far, key=lambda age: abs(age - _MONTH), default=0))
+
+    def _side(self, last: dt.date, most: int) -> list[dt.date]:
+        """A day, and the good days that led up to it with the same rankings."""
+        days = [day for day in self._earlier if 0 <= (last - day).days < SIDE_DAYS]
+        breaks = [at + 1 for at, day in enumerate(days) if day not in self._good]
+        return self._run(days[max(breaks, default=0) :] or [last], most, ends_at_a_gain=True)
+
+    def _run(
+        self, days: list[dt.date], most: int, *, ends_at_a_gain: bool = False
+    ) -> list[dt.date]:
+        """Back from the last of the days to a launch, the latest first."""
+        run, rows = list[dt.date](), 0
+        for day in days[::-1][:most]:
+            size, _, churn = outcome = self._days[day]
+            if run and (rows + size > _SIDE_ROWS or (days[-1] - day).days >= 2 * SIDE_DAYS):
+                break
+            run, rows = [*run, day], rows + size
+            if churn.launch or (ends_at_a_gain and outcome.verdict == "better"):
+                break
+        return run
+
+    def _full(self, days: Iterable[dt.date]) -> list[dt.date]:
+        return [day for day in days if self._days[day].size >= THIN * self._days[self._date].size]
 
 
-def usual_detectable_drop(log: AlertLog, tests: Tests, date: dt.date) -> float | None:
+def usual_detectable_drop(
+    log: AlertLog, days: Mapping[dt.date, Outcome], date: dt.date
+) -> float | None:
     """The median of the latest good days, with 1 for a day on which no drop would have shown."""
-    days = log.good_days(tests, date)[-_USUAL_NIGHTS:]
-    return median(tests[day].detectable_drop or 1 for day in days) if days else None
+    tests = {day: outcome.whole for day, outcome in days.items() if outcome.whole}
+    latest = log.good_days(tests, date)[-_USUAL_NIGHTS:]
+    return median(tests[day].detectable_drop or 1 for day in latest) if latest else None
+
+
+def usual_churn(days: Mapping[dt.date, Outcome], date: dt.date) -> list[float]:
+    """That of the latest days whose night before is published too."""
+    nights = [day for day in sorted(days) if day < date and day - dt.timedelta(days=1) in days]
+    return [size for day in nights[-_USUAL_NIGHTS:] if (size := days[day].churn.churn) is not None]
 
 
 def is_untested(now: Change, usual: float) -> bool:

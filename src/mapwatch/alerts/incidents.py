@@ -10,11 +10,16 @@ from typing import Any
 
 from mapwatch.alerts import wording
 from mapwatch.alerts.log import ABOUT_A_BASELINE, Alert, AlertLog, Status, Topic
-from mapwatch.changes.findings import Findings
-from mapwatch.changes.verdicts import Change
+from mapwatch.changes.attribution import Loser
+from mapwatch.changes.change_test import Findings
+from mapwatch.changes.verdicts import ALARMING, Change
 from mapwatch.sources.text import ALL
 
 _WITNESSES = ("merged", "editorial")
+# How many standard errors above the drop a recovery must be: by all the nights since the rankings
+# last changed, and by one night against those.
+_RECOVERED, _RECOVERED_OVERNIGHT = 2.0, 3.5
+_CHANCE = 0.05
 
 
 def regression_alert(
@@ -27,20 +32,25 @@ def regression_alert(
                 name = _name(log, date, "regression")
                 return _describe(date, name, "opened", each, baselines[role], role)
         # A rerun that had nothing to compare with says nothing against the first run.
-        return _withdrawn(log, date) if findings else log.on(date, "regression")
+        return _withdrawn(log, date, "regression") if findings else log.on(date, "regression")
 
     # A rerun may have withdrawn the first night, and with it the size of the drop.
     earlier = [a for a in log.find(incident=incident.incident) if a.date < date]
     spell = earlier[max((at + 1 for at, a in enumerate(earlier) if not a.is_open), default=0) :]
     opening = next((alert for alert in spell if alert.cause), incident)
-    found = findings.get("last_good")
+    found, pooled = findings.get("last_good"), findings.get("pooled")
+    # A value that is gone, such as a version that was rolled back, leaves the whole to speak.
+    segment = opening.segment if found and found.named(opening.segment) else ALL
+    is_over = _has_recovered(
+        found, segment, opening, _RECOVERED_OVERNIGHT if pooled else _RECOVERED
+    )
+    if not (is_over or (found and found.worst)) and pooled:
+        found, is_over = pooled, _has_recovered(pooled, segment, opening, _RECOVERED)
     if found and found.worst:
         alert = _describe(date, incident.incident, "ongoing", found, baselines["last_good"])
     else:
-        # A value that is gone, such as a version that was rolled back, leaves the whole to speak.
-        segment = opening.segment if found and found.named(opening.segment) else ALL
-        now, graded = ((found and found.named(segment, s)) or Change() for s in _WITNESSES)
-        status: Status = "resolved" if _has_recovered(now, graded, opening) else "ongoing"
+        now = (found and found.named(segment)) or Change()
+        status: Status = "resolved" if is_over else "ongoing"
         baseline = baselines.get("last_good", incident.baseline_date)
         words = wording.without_new_drop(status, date, opening.segment, baseline, now, segment)
         alert = Alert(date, incident.incident, "regression", status, *words, opening.segment)
@@ -51,6 +61,31 @@ def regression_alert(
     elif alert.is_open:
         alert.delivery = "repeat"
     return alert
+
+
+def query_alert(
+    log: AlertLog, date: dt.date, baseline: dt.date, broken: Sequence[Loser], most_days: int
+) -> Alert | None:
+    """Busy queries that broke. What nobody has mended in `most_days` is taken to be meant."""
+    incident = log.open_incident("query", date)
+    if not (incident or broken):
+        return _withdrawn(log, date, "query")
+    name = incident.incident if incident else _name(log, date, "query")
+    known = {loser["query"] for loser in incident.losers} if incident else set()
+    has_news = any(loser.query not in known for loser in broken)
+    if not broken or (not has_news and (date - baseline).days > most_days):
+        words = wording.queries_over(date, baseline, broken)
+        return Alert(date, name, "query", "resolved", *words, baseline_date=baseline)
+    status: Status = "ongoing" if incident else "opened"
+    alert = Alert(date, name, "query", status, *wording.queries(date, baseline, broken))
+    is_gone = [fall.rank_after is None for loser in broken for fall in loser.documents]
+    return replace(
+        alert,
+        baseline_date=baseline,
+        cause="recall" if 2 * sum(is_gone) > len(is_gone) else "ordering",
+        losers=[asdict(loser) for loser in broken],
+        delivery="pending" if has_news else "repeat",
+    )
 
 
 def lasting_alert(
@@ -88,7 +123,7 @@ def published_alert(log: AlertLog, date: dt.date) -> Alert | None:
 
 def acceptances(log: AlertLog, newest: dt.date, reason: str | None) -> list[Alert]:
     """Close what is open against a baseline, and make the latest day the baseline."""
-    incidents = filter(None, map(log.open_incident, ABOUT_A_BASELINE))
+    incidents = filter(None, map(log.open_incident, (*ABOUT_A_BASELINE, "query")))
     return [_accepted(alert, max(newest, alert.date), reason) for alert in incidents]
 
 
@@ -113,22 +148,27 @@ def _name(log: AlertLog, date: dt.date, topic: Topic, first: dt.date | None = No
     return old.incident if old else f"{topic}-{first or date}"
 
 
-def _has_recovered(now: Change, graded: Change, opening: Alert) -> bool:
+def _has_recovered(found: Findings | None, segment: str, opening: Alert, errors: float) -> bool:
     """Missing the drop on a noisy night is not enough: the night must speak against it."""
-    if now.change is None or now.change_low is None or now.change_high is None:
+    now, graded = ((found and found.named(segment, s)) or Change() for s in _WITNESSES)
+    if now.change is None or now.change_high is None or now.verdict in ALARMING:
         return False
+    if opening.cause == "conflict":
+        return now.verdict in ("same", "better") or (now.p_value or 0) > _CHANCE
     drop = opening.change or 0.0
     if (graded.change_high or 0) < 0 and (graded.change or 0) < drop / 2:
         return False
     is_small = now.change > drop / 2 or now.change >= 0
-    return is_small and now.change_low > drop and (now.change_high >= 0 or now.verdict == "same")
+    is_clear = now.change - errors * (now.standard_error or 0) > drop
+    return is_small and is_clear and (now.change_high >= 0 or now.verdict == "same")
 
 
-def _withdrawn(log: AlertLog, date: dt.date) -> Alert | None:
+def _withdrawn(log: AlertLog, date: dt.date, topic: Topic) -> Alert | None:
     """A rerun on mended logs finds nothing."""
-    if (old := log.on(date, "regression")) and old.is_open:
-        words = wording.withdrawn(date)
-        return Alert(date, old.incident, "regression", "resolved", *words, old.segment)
+    if (old := log.on(date, topic)) and old.is_open:
+        return Alert(
+            date, old.incident, old.kind, "resolved", *wording.withdrawn(date), old.segment
+        )
     return old
 
 

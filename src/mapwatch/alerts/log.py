@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, cast
 
-Kind = Literal["regression", "data"]
+Kind = Literal["regression", "query", "data"]
 # What an incident is about, and how its name begins. `data` is a date that is not published, and
 # stays open until it is. The others last from night to night, one incident at a time.
-Topic = Literal["regression", "uncompared", "damage", "data"]
+Topic = Literal["regression", "query", "uncompared", "damage", "data"]
 Status = Literal["opened", "ongoing", "resolved"]
 Delivery = Literal["pending", "sent", "failed", "repeat", "past", "off"]
 

@@ -116,5 +116,5 @@ def _take_delivery(log: AlertLog, alert: Alert, other: Alert) -> None:
 
 
 def _is_all_withdrawn(log: AlertLog, alert: Alert) -> bool:
-    """Nobody heard of the regression, and no night stands by it."""
-    return alert.topic == "regression" and log.find(incident=alert.incident) == [alert]
+    """Nobody heard of the drop, and no night stands by it."""
+    return alert.kind != "data" and log.find(incident=alert.incident) == [alert]

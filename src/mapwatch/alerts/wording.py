@@ -1,17 +1,21 @@
 """What alerts say, as a title and a message in plain text."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from mapwatch.alerts.log import Alert, Status, Topic
-from mapwatch.changes.culprits import Loser
-from mapwatch.changes.findings import Findings
+from mapwatch.changes.attribution import Loser
+from mapwatch.changes.change_test import Findings
 from mapwatch.changes.verdicts import Change
+from mapwatch.changes.witnesses import CLICKS_ALONE
 from mapwatch.errors import printable, quoted
 from mapwatch.sources.text import UNKNOWN
 
 Words = tuple[str, str]
 _LISTED, _LISTED_FILES = 5, 10
+_TELLING = 2  # Standard errors.
+_GAINED = 0.01  # Of the traffic.
+_TO_ACCEPT = "If it is intended, run: mapwatch accept --conf FILE"
 
 
 def regression(
@@ -19,48 +23,107 @@ def regression(
 ) -> Words:
     assert found.worst
     change, where = found.changes[found.worst], _where(found.worst.name)
-    verb = "is still down" if status == "ongoing" else "has slid" if is_slide else "fell"
-    title = f"MAP {verb} {-(change.change or 0):.1%} {where} ({date})"
-    lines = [f"Against {baseline}, MAP {where} changed by {size(change)}."]
+    ranker = found.suspects.get("ranker")
+    version = f" with {_served('ranker', ranker.value)}" if ranker else ""
+    against = f"Against {baseline}"
+    if (nights := found.nights[1]) > 1:
+        against += f", over the last {nights} nights"
+    if found.cause == "conflict":
+        title = f"MAP may be down {where}{version}: the evidence conflicts ({date})"
+        lines = [f"{against}, the evidence on MAP {where} conflicts:", *_testimony(found)]
+    else:
+        verb = "is still down" if status == "ongoing" else "has slid" if is_slide else "fell"
+        title = f"MAP {verb} {-(change.change or 0):.1%} {where}{version} ({date})"
+        lines = [f"{against}, MAP {where} changed by {size(change)}.", *_particulars(found)]
+    lines += _suspects(found)
+    if found.losers and (found.cause != "conflict" or change.label_source == "editorial"):
+        lines += ["", "Queries that lost most (expected AP), and their relevant results that fell:"]
+        lines += map(_loser, found.losers[:_LISTED])
+    return title, "\n".join([*lines, "", f"It stays open until MAP recovers. {_TO_ACCEPT}"])
+
+
+def _particulars(found: Findings) -> Iterator[str]:
+    assert found.worst
+    change = found.changes[found.worst]
     if found.worst.limits and (whole := found.named("all")) and whole.change is not None:
-        lines.append(f"Over all searches: {size(whole)}.")
-    if change.label_source == "editorial" and "clicks" in found.by_source:
-        lines.append("This is by editors' grades.")
-    if found.arm:
-        share, before, after = found.arm
-        route = f"is in {_arms(after)}"
-        route = route if before == after else f"went from {_arms(before)} to {_arms(after)}"
-        lines.append(f"The drop is greatest in the {share:.0%} of traffic that {route}.")
+        yield f"Over all searches: {size(whole)}."
+    if change.change_weighted is not None:
+        yield f"With each query weighted by its searches: {change.change_weighted:+.1%}."
+    if change.label_source == "editorial" and "clicks" in found.testimony.estimates:
+        yield "This is by editors' grades."
+    if found.cause == "recall":
+        yield f"Mostly lost recall ({found.recall_share:.0%}): relevant results are missing."
+    else:
+        share = 1 - found.recall_share
+        yield f"Mostly worse ordering ({share:.0%}): relevant results are shown lower."
+
+
+def _testimony(found: Findings) -> Iterator[str]:
+    assert found.worst
+    clicks, grades = (found.named(found.worst.name, name) for name in (CLICKS_ALONE, "editorial"))
+    for name, said in (("clicks", clicks), ("editors' grades", grades)):
+        if said and said.change is not None:
+            yield f"- By {name}, it changed by {size(said)}."
+    if abs(z := found.testimony.satisfaction.get(found.worst, 0)) >= _TELLING:
+        yield (
+            f"- The results that rose satisfy {'less' if z < 0 else 'more'} once they are clicked, "
+            f"going by dwell, last clicks and conversions ({abs(z):.1f} standard errors)."
+        )
+    if clicks and clicks.verdict == "better":
+        yield "A ranker that favours tempting results over relevant ones does this."
+    else:
+        yield "Results that are relevant but look less tempting do this."
+    yield "To settle it, have some graded: mapwatch export queue --conf FILE --out to-judge.csv"
+
+
+def _suspects(found: Findings) -> Iterator[str]:
+    for name, (value, before, after, predecessor) in found.suspects.items():
+        route = f"is served by {_served(name, value)}"
+        if after - before >= _GAINED and predecessor != value:
+            route = f"went from {_served(name, predecessor)} to {_served(name, value)}"
+            after -= before
+        yield f"Look first at the {after:.0%} of traffic that {route}."
     if shift := found.shift:
-        lines.append(
+        yield (
             f"Searches with {printable(shift.segment)} {quoted([shift.value])} went from "
             f"{shift.before:.0%} to {shift.after:.0%}. If that column describes users and not the "
             "ranker, alerts.adjust_for holds its mix constant."
         )
-    if found.cause == "recall":
-        lines.append(
-            f"Mostly lost recall ({found.recall_share:.0%}): relevant results are missing."
-        )
-    else:
-        share = 1 - found.recall_share
-        lines.append(f"Mostly worse ordering ({share:.0%}): relevant results are shown lower.")
-    lines += ["", "Queries that lost most (expected AP), and their relevant results that fell:"]
-    lines += map(_loser, found.losers[:_LISTED])
-    accept = "If it is intended, run: mapwatch accept --conf FILE"
-    lines += ["", f"It stays open until MAP recovers. {accept}"]
-    return title, "\n".join(lines)
 
 
 def further(previous: dt.date, found: Findings) -> str:
     assert found.worst
-    change = size(found.changes[found.worst])
-    return f"\n\nIt is worse than on {previous}: {change} {_where(found.worst.name)}."
+    change, where = found.changes[found.worst], _where(found.worst.name)
+    if found.cause == "conflict":
+        return "\n".join(
+            [f"\n\nAgainst {previous}, the evidence {where} conflicts:", *_testimony(found)]
+        )
+    return f"\n\nIt is worse than on {previous}: {size(change)} {where}."
 
 
 def fallen_further(date: dt.date, found: Findings) -> str:
     assert found.worst
-    drop = -(found.changes[found.worst].change or 0)
-    return f"MAP fell a further {drop:.1%} {_where(found.worst.name)} ({date})"
+    drop, where = -(found.changes[found.worst].change or 0), _where(found.worst.name)
+    if found.cause == "conflict":
+        return f"MAP may have fallen further {where}: the evidence conflicts ({date})"
+    return f"MAP fell a further {drop:.1%} {where} ({date})"
+
+
+def queries(date: dt.date, baseline: dt.date, broken: Sequence[Loser]) -> Words:
+    which = f"{len(broken)} busy queries"
+    which = which if len(broken) > 1 else f"The busy query {quoted([broken[0].query])}"
+    lines = [f"Against {baseline} (expected AP), with their relevant results that fell:"]
+    lines += [*map(_loser, broken), "", f"It stays open until they recover. {_TO_ACCEPT}"]
+    return f"{which} broke ({date})", "\n".join(lines)
+
+
+def queries_over(date: dt.date, baseline: dt.date, broken: Sequence[Loser]) -> Words:
+    if not broken:
+        return f"The busy queries have recovered ({date})", f"None is far below {baseline} now."
+    lines = [f"These are still below {baseline}, and are now taken as they are:"]
+    return f"The alert on busy queries has lapsed ({date})", "\n".join(
+        [*lines, *map(_loser, broken)]
+    )
 
 
 def without_new_drop(
@@ -77,8 +140,11 @@ def without_new_drop(
 
 
 def accepted(date: dt.date, incident: Alert, reason: str | None) -> Words:
-    what = "break in comparisons"
-    what = f"drop in MAP {_where(incident.segment)}" if incident.kind == "regression" else what
+    what = {
+        "regression": f"drop in MAP {_where(incident.segment)}",
+        "query": "drop in busy queries",
+        "data": "break in comparisons",
+    }[incident.kind]
     return f"The {what} was accepted", f"{date} is the new baseline.{_because(reason)}"
 
 
@@ -175,10 +241,8 @@ def _because(reason: str | None) -> str:
     return f" Reason: {printable(reason)}" if reason else ""
 
 
-def _arms(names: Sequence[str]) -> str:
-    if len(names) > 1:
-        return "the smaller arms"
-    return "no arm" if names[0] == UNKNOWN else f"the arm {quoted(names)}"
+def _served(name: str, value: str) -> str:
+    return f"no {name}" if value == UNKNOWN else f"the {name} {quoted([value])}"
 
 
 def _where(segment: str) -> str:

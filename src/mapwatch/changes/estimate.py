@@ -1,182 +1,159 @@
-"""The relative change in MAP in each cell, with its standard error."""
+"""The relative change in MAP in each cell, with all of its error.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
-from math import hypot
-from typing import Any
+Each source reads it twice. The *unbiased* reading counts every query once, as MAP does, so rare
+queries fill it with noise. The *precise* reading weighs queries and ranks by their evidence, and is
+off where a change spares the busy queries. The estimate is the precise one for as long as the two
+agree, and moves to the unbiased one as they part.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from mapwatch.arrays import Floats, Ints, group, ratio, total
-from mapwatch.changes.comparison import Comparison, Units
-from mapwatch.segments.frequency import BANDS
-from mapwatch.sources.text import ALL, segment_column
+from mapwatch.arrays import Floats, Ints, ratio, total
+from mapwatch.changes.cells import Cell, Units
+from mapwatch.changes.relevance import Relevance
+from mapwatch.changes.scores import Scores
 
-LEAST_INFORMATION = 3.0
-_LEAST_RELIABILITY = 0.005
-_CHANCE_DISCORD = 6.0  # Chi-squared that three like bands pass one time in twenty.
+# With this many searches on each side, a query's clicks tell half of what they ever will.
+_HALF_KNOWN = 12
+# The readings have parted once they are this many standard errors from each other.
+_PARTED = 1.5
+# An interval allows for the precise reading being off by this, and by this share of itself.
+_UNSEEN, _UNSEEN_SHARE = 0.02, 0.25
+_SPREAD_OF_QUERIES = 0.12  # A few graded queries that did not move say little of the others.
 
 
-@dataclass(frozen=True)
-class Cell:
-    frequency: str = ALL
-    device: str = ALL
-    segment: str = ALL  # Or name=value.
+class Figure(NamedTuple):
+    """A relative change, where -0.03 is a 3% drop, and its standard error."""
 
-    @property
-    def limits(self) -> dict[str, str]:
-        """What sets the cell apart from the whole, as column and value."""
-        limits = {name: getattr(self, name) for name in ("frequency", "device")}
-        limits = {name: value for name, value in limits.items() if value != ALL}
-        return limits if self.segment == ALL else dict([self.segment.partition("=")[::2]])
-
-    @property
-    def name(self) -> str:
-        return ", ".join(f"{name}={value}" for name, value in self.limits.items()) or ALL
+    value: float
+    error: float
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Changes are relative: -0.03 is a 3% drop."""
-
     label_source: str
     queries: int
     searches: int  # On each side.
-    size: float  # The queries of the whole day that these stand for.
-    information: float  # The number of fully judged queries that would tell as much.
-    change: float
-    error: float
-    chance: float  # The standard error if the sides were interchangeable.
-    doubt: float  # A further standard error, from guessed grades.
+    effective_queries: float
+    unbiased: Figure
+    precise: Figure
+    covariance: float  # Of those two.
+    weighted: Figure  # By traffic.
+
+    @property
+    def best(self) -> Figure:
+        """What is published and tested. With no change, both readings are unbiased."""
+        return self._blend(0)
+
+    @property
+    def cautious(self) -> Figure:
+        """What the interval rests on."""
+        return self._blend(_UNSEEN**2 + (_UNSEEN_SHARE * self.precise.value) ** 2)
+
+    def _blend(self, bias_squared: float) -> Figure:
+        (wide, noise), (narrow, error), shared = self.unbiased, self.precise, self.covariance
+        apart = noise**2 + error**2 - 2 * shared
+        if apart < 1e-12:
+            return self.unbiased
+        bias_squared += max((wide - narrow) ** 2 - _PARTED**2 * apart, 0)
+        share = min(max((noise**2 - shared) / (apart + bias_squared), 0), 1)
+        variance = (1 - share) ** 2 * noise**2 + share**2 * (error**2 + bias_squared)
+        variance += 2 * share * (1 - share) * shared
+        return Figure(wide + share * (narrow - wide), sqrt(max(variance, 0)))
 
 
 Estimates = dict[Cell, Estimate]
 
 
-def estimate_cells(comparison: Comparison, segments: Sequence[str]) -> dict[str, Estimates]:
-    """The whole, each frequency by device cell and each segment's values, where there is data.
-
-    They are by label source. In each band, `merged` has the source that tells more.
-    """
-    found: dict[str, Estimates] = {source: {} for source in ("merged", *comparison.beliefs)}
-    for name in dict.fromkeys((None, "device", *segments)):
-        column = name and segment_column(name)
-        if column and column not in comparison.searches.column_names:
-            continue
-        for (source, value), bands in _by_source(comparison, Units(comparison, column)).items():
-            cells = found[source]
-            if name not in (None, "device"):
-                cells[Cell(segment=f"{name}={value}")] = _combine(list(bands.values()))
-                continue
-            cells[Cell(device=value)] = _combine(list(bands.values()))
-            cells |= {Cell(band, value): estimate for band, estimate in bands.items()}
-    return found
-
-
-def over_arms(parts: Sequence[tuple[float, Estimates]]) -> Estimates:
-    """The change for all users, from that for each share of the traffic.
-
-    The parts share their queries, so their errors are taken to move together.
-    """
-    if len(parts) == 1:
-        return parts[0][1]
-    found, known = {}, [(share, cells) for share, cells in parts if Cell() in cells]
-    if sum(share for share, _ in known) < 0.5:
-        return {}
-    for cell in dict.fromkeys(cell for _, cells in known for cell in cells):
-        inside = [(share, cells) for share, cells in known if cell in cells]
-        each = [cells[cell] for _, cells in inside]
-        weight = np.array([s * c[cell].searches / max(c[Cell()].searches, 1) for s, c in inside])
-        of, weight = _columns(each), (weight + 1e-12) / (weight + 1e-12).sum()
-        figures = {name: (weight @ column).item() for name, column in of.items()}
-        figures |= {"queries": of["queries"].max().item(), "searches": of["searches"].sum().item()}
-        found[cell] = Estimate(_sources(each), **figures)
-    return found
-
-
-def _by_source(comparison: Comparison, units: Units) -> dict[tuple[str, str], dict[str, Estimate]]:
-    """For each label source and value, the estimate in each band."""
-    found: dict[tuple[str, str], dict[str, Estimate]] = {}
-    for source in sorted(comparison.beliefs):
-        for value, band, estimate in _by_band(comparison, units, source):
-            found.setdefault((source, value), {})[band] = estimate
-            clicks = found.setdefault(("merged", value), {}).get(band)
-            if clicks is None or _grades_tell_more(estimate, clicks):
-                found["merged", value][band] = estimate
-    return found
-
-
-def _grades_tell_more(grades: Estimate, clicks: Estimate) -> bool:
-    """Clicks come first, because a drop may spare the very queries that were graded."""
-    is_guesswork = clicks.information >= LEAST_INFORMATION and grades.doubt > clicks.error
-    return grades.information > 4 * clicks.information and not is_guesswork
-
-
-def _by_band(
-    comparison: Comparison, units: Units, source: str
-) -> Iterator[tuple[str, str, Estimate]]:
-    beliefs, (ap, *others) = comparison.beliefs[source], comparison.scores[source]
-    band, moves = comparison.band[units.query], units.moves
-    block, firsts = group(units.value, band)
-    is_used = (units.searches > 0) & beliefs.covers[units.query]
-
-    def summed(terms: Floats | float, where: Ints | slice = slice(None)) -> Floats:
-        return total(block[where], terms * is_used[where], len(firsts))
-
-    def relative(scores: Floats) -> Floats:
-        return ratio(summed(units.difference(scores)), summed(units.before(scores)))
-
-    # Thin evidence shows only part of a change. The part is that of the results that moved.
-    shows = summed(moves.rose**2 * beliefs.reliability[moves.pair], moves.unit)
-    reliability = ratio(shows, summed(moves.rose**2, moves.unit), 1.0).clip(_LEAST_RELIABILITY, 1)
-    queries, difference = summed(1.0), units.difference(ap)
-    # Where nothing scored before, any gain is measured against a floor.
-    scale = 1 / reliability / summed(units.before(ap)).clip(min=0.001 * queries + 1e-9)
-    moved, squares = summed(difference), summed(difference**2)
-    spread = (squares - ratio(moved**2, queries)).clip(min=0) * ratio(queries, queries - 1)
-    columns = {
-        "size": total(block, comparison.weight[units.query] * (units.searches > 0), len(firsts)),
-        "information": queries * reliability,
-        "change": moved * scale,
-        "error": np.sqrt(np.where(queries > 1, spread, squares)) * scale,
-        "chance": np.sqrt(squares) * scale,
-        "doubt": np.sqrt(sum(((relative(o) - relative(ap)) ** 2 for o in others), 0 * queries)),
-    }
-    searches, names = summed(units.searches), units.names.to_pylist()
-    for row in np.flatnonzero(queries):
-        figures: dict[str, Any] = {name: float(column[row]) for name, column in columns.items()}
-        estimate = Estimate(source, int(queries[row]), round(searches[row]), **figures)
-        yield names[units.value[firsts[row]]], BANDS[band[firsts[row]]], estimate
-
-
-def _combine(bands: Sequence[Estimate]) -> Estimate:
-    """One figure for several bands. Their errors are independent, and their doubts are not.
-
-    While the bands tell one story, each weighs by its evidence, which is most precise. As they
-    part, each weighs by its queries, as in MAP.
-    """
-    of = _columns(bands)
-    precision = (of["information"] >= LEAST_INFORMATION) / (
-        of["error"] ** 2 + of["doubt"] ** 2 + 1e-6
+def with_grades(clicks: Estimate, grades: Estimate) -> Estimate:
+    """Grades join the precise reading by their precision, so that a few of them move it little."""
+    own, (graded, error) = clicks.precise, grades.best
+    variance = error**2 + _SPREAD_OF_QUERIES**2 / grades.effective_queries
+    share = own.error**2 / (own.error**2 + variance)
+    return replace(
+        clicks,
+        label_source="clicks+editorial" if share > 0.1 else "clicks",
+        precise=Figure(own.value + share * (graded - own.value), sqrt(share * variance)),
+        covariance=(1 - share) * clicks.covariance,
     )
-    discord = (
-        precision @ (of["change"] - precision @ of["change"] / max(precision.sum(), 1e-9)) ** 2
-    )
-    accord = _CHANCE_DISCORD / max(discord, _CHANCE_DISCORD)
-    size = np.where(precision > 0, of["size"], of["information"])
-    weight = accord * of["information"] / of["information"].sum() + (1 - accord) * size / size.sum()
-    figures: dict[str, Any] = {
-        **{n: of[n].sum().item() for n in ("queries", "searches", "size", "information")},
-        **{n: (weight @ of[n]).item() for n in ("change", "doubt")},
-        **{n: hypot(*weight * of[n]) for n in ("error", "chance")},
-    }
-    return Estimate(_sources(bands), **figures)
 
 
-def _columns(estimates: Sequence[Estimate]) -> dict[str, Any]:
-    names = [field.name for field in fields(Estimate) if field.name != "label_source"]
-    return {name: np.array([getattr(each, name) for each in estimates]) for name in names}
+def estimate_cells(
+    source: str, relevance: Relevance, units: Units, plain: Scores, tapered: Scores | None
+) -> Iterator[tuple[Cell, Estimate]]:
+    """Without `tapered`, the queries count alike and there is one reading."""
+    weight = relevance.matched.queries.weight[units.query] if tapered else np.ones(len(units.query))
+    evidence = units.effective_searches / (units.effective_searches + _HALF_KNOWN)
+    sides = _Sides.of(units, plain)
+    sharp = _Sides.of(units, tapered) if tapered else sides
+    # A busy query is no sample of others: what is unknown of it is its own results' relevance.
+    unknown = ((units.after - units.before) @ plain.gradient).power(2) @ relevance.variance
+    for cell, cells in units.groupings():
+        size = len(cells)
+        unbiased = sides.read(weight, cell, size)
+        precise = sharp.read(evidence, cell, size) if tapered else unbiased
+        weighted = sides.read(units.traffic, cell, size)
+        of_labels = total(cell, units.traffic**2 * unknown, size) / weighted.level**2
+        rare = weighted._replace(by_unit=weighted.by_unit * (1 - evidence))
+        errors = [np.sqrt(r.covariance(r, cell)) for r in (unbiased, precise)]
+        errors.append(np.sqrt(of_labels + rare.covariance(rare, cell)))
+        queries, searches = np.bincount(cell, minlength=size), total(cell, units.searches, size)
+        counted = evidence if tapered else weight
+        effective = ratio(total(cell, counted, size) ** 2, total(cell, counted**2, size))
+        shared = unbiased.covariance(precise, cell)
+        for at in np.flatnonzero(queries):
+            readings = zip((unbiased, precise, weighted), errors, strict=True)
+            wide, narrow, busy = (Figure(float(r.change[at]), float(e[at])) for r, e in readings)
+            counts = int(queries[at]), round(searches[at]), float(effective[at])
+            yield cells[at], Estimate(source, *counts, wide, narrow, float(shared[at]), busy)
 
 
-def _sources(estimates: Sequence[Estimate]) -> str:
-    return "+".join(sorted({name for each in estimates for name in each.label_source.split("+")}))
+def sign_test(units: Units, scores: Floats) -> Iterator[tuple[Cell, float]]:
+    """How many standard errors each cell's scores rose by, were the sides interchangeable."""
+    moved = units.difference(scores)
+    for cell, cells in units.groupings():
+        rose, squares = (total(cell, x, len(cells)) for x in (moved, moved**2))
+        yield from (
+            (cells[at], round(rose[at] / sqrt(squares[at]), 3)) for at in squares.nonzero()[0]
+        )
+
+
+class _Reading(NamedTuple):
+    change: Floats  # With `level`, for each cell.
+    level: Floats
+    by_unit: Floats  # Each unit's part in the error of its cell.
+    by_cause: Floats  # Cells by common errors.
+
+    def covariance(self, other: "_Reading", cell: Ints) -> Floats:
+        units = np.bincount(cell, minlength=len(self.change))
+        noise = total(cell, self.by_unit * other.by_unit, len(units)) * ratio(units, units - 1)
+        covariance: Floats = noise + (self.by_cause * other.by_cause).sum(axis=1)
+        return covariance
+
+
+class _Sides(NamedTuple):
+    """For each unit: its score, its plug-in score, and then the common errors."""
+
+    before: Floats
+    difference: Floats
+
+    @classmethod
+    def of(cls, units: Units, scores: Scores) -> "_Sides":
+        columns = np.column_stack([scores.value, scores.plug_in, scores.errors])
+        return cls(units.before @ columns, units.difference(columns))
+
+    def read(self, weight: Floats, cell: Ints, size: int) -> _Reading:
+        summed = sparse.csr_array((weight, (cell, np.arange(len(cell)))), (size, len(cell)))
+        before, moved = summed @ self.before, summed @ self.difference
+        # Where little or nothing scored before, a gain is measured against a floor.
+        level = np.maximum(before[:, 0], before[:, 1] / 2).clip(0.001 * summed.sum(axis=1) + 1e-12)
+        change = moved[:, 0] / level
+        by_unit = self.difference[:, 0] - ratio(moved[:, 0], before[:, 0])[cell] * self.before[:, 0]
+        by_cause = (moved[:, 2:] - change[:, None] * before[:, 2:]) / level[:, None]
+        return _Reading(change, level, weight * by_unit / level[cell], by_cause)

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mapwatch.arrays import (
     Bools,
@@ -34,13 +35,14 @@ from mapwatch.arrays import (
 from mapwatch.segments.frequency import BANDS, Bands
 from mapwatch.shards import text_keys
 from mapwatch.sources.rows import MAX_RANK
-from mapwatch.sources.text import category_columns, segment_column
+from mapwatch.sources.text import UNKNOWN, category_columns, segment_column
 
-ARM = segment_column("arm")
+ARM, RANKER = segment_column("arm"), segment_column("ranker")
 _RESULTS_PER_BAND = 1_000_000
 _GRADES = 50_000
-_FEWEST, _MOST = 10, 100  # Searches kept for one query, device and arm.
+_FEWEST, _MOST = 10, 100  # Searches kept for one query, device, arm and ranker.
 _USUAL_DEVICES = 3
+BUSIEST = 100  # These queries are always drawn, and as fully as any.
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Plan:
     rate: Floats
     graded_rate: float
     reach: int
+    busy: float  # The searches that put a query among the busiest.
 
 
 def plan_panel(
@@ -65,14 +68,20 @@ def plan_panel(
     room = _RESULTS_PER_BAND / np.clip(counts["results"] / counts["searches"], 10, max(reach, 10))
     most = (room / strata).clip(_FEWEST, _MOST).astype(np.int64)
     rate = (room / np.minimum(searches, strata * most).clip(min=1)).clip(max=1)
-    return Plan(date, most, rate, min(1, _GRADES / max(counts["qrels.used"], 1)), reach)
+    graded_rate = min(1, _GRADES / max(counts["qrels.used"], 1))
+    order = np.argsort(-frequency)
+    last_busy = order[np.searchsorted(how_many[order].cumsum(), BUSIEST).clip(max=len(order) - 1)]
+    busy = frequency[last_busy] / traffic.sum() * counts["searches"]
+    return Plan(date, most, rate, graded_rate, reach, float(busy))
 
 
 def draw_panel(searches: pa.Table, band: Ints, is_graded: Bools, plan: Plan) -> pa.Table:
     """One shard's part. `band` and `is_graded` have an entry for each of its queries."""
     query, queries = distinct(searches["query"])
     key = text_keys(queries)
-    rate = np.maximum(plan.rate[band], is_graded * plan.graded_rate)
+    is_busy = total(query, values(searches["searches"]), len(queries)) >= max(plan.busy, _MOST)
+    rate = np.maximum(plan.rate[band], np.where(is_busy, 1, is_graded * plan.graded_rate))
+    most = np.where(is_busy, _MOST, plan.most[band])
     is_drawn = scramble(key) < rate * 2**31
     counted = values(searches["counted"])  # None is, where there is no click log.
     times = values(searches["searches"]) * is_drawn[query] * (counted | ~counted.any())
@@ -81,20 +90,20 @@ def draw_panel(searches: pa.Table, band: Ints, is_graded: Bools, plan: Plan) -> 
     # Rows are sorted by content, so anything short of a true shuffle would tilt the sample.
     turn = scramble((key[query[row]] << 31) + place_in_group(query[row]), plan.date.toordinal())
     row = row[np.argsort((query[row].astype(np.int64) << 31) + turn, kind="stable")]
-    stratum, _ = group(query, *(distinct(searches[name])[0] for name in ("device", ARM)))
+    stratum, _ = group(query, *(distinct(searches[name])[0] for name in ("device", ARM, RANKER)))
     size = np.bincount(stratum[row], minlength=len(searches))
-    row = row[place_in_group(stratum[row]) < plan.most[band[query[row]]]]
-    stands_for = (size[stratum[row]] / plan.most[band[query[row]]]).clip(min=1)
+    row = row[place_in_group(stratum[row]) < most[query[row]]]
+    stands_for = (size[stratum[row]] / most[query[row]]).clip(min=1)
 
     drawn = searches.take(row)
     columns = {
         name: whole(drawn[name]).dictionary_decode() for name in ("query", *category_columns(drawn))
     }
     columns |= {"band": band[query[row]], "weight": 1 / rate[query[row]], "stands_for": stands_for}
-    return pa.table(columns | lists_down_to(drawn, plan.reach))
+    return pa.table(columns | _lists_down_to(drawn, plan.reach))
 
 
-def lists_down_to(searches: pa.Table, reach: int) -> dict[str, pa.Array]:
+def _lists_down_to(searches: pa.Table, reach: int) -> dict[str, pa.Array]:
     owner, docs = items(searches["doc_ids"])
     ranks, signals = (whole(searches[name]).flatten() for name in ("ranks", "feedback"))
     near = values(ranks) <= reach
@@ -108,9 +117,26 @@ def join_panels(parts: Iterable[pa.Table]) -> pa.Table:
 
 
 def pool_panels(panels: Sequence[pa.Table]) -> pa.Table:
-    """Several panels, one after another, with the columns that they share."""
-    names = [n for n in panels[0].column_names if all(n in panel.column_names for panel in panels)]
-    return pa.concat_tables(panel.select(names) for panel in panels)
+    """Several panels, one after another. A segment that a day did not have is unknown on it."""
+    both = pa.concat_tables(panels, promote_options="permissive")
+    blanks = {"stands_for": 1.0} | dict.fromkeys(category_columns(both), UNKNOWN)
+    filled = {name: both[name] for name in both.column_names} | {
+        name: both[name].fill_null(blank)
+        if name in both.column_names
+        else pa.repeat(blank, len(both))
+        for name, blank in blanks.items()
+    }
+    return pa.table(filled)
+
+
+def busiest_queries(panel: pa.Table, most: int) -> pa.Array:
+    query, queries = distinct(panel["query"])
+    searches = total(query, values(pool_panels([panel])["stands_for"]), len(queries))
+    return queries.take(np.argsort(-searches, kind="stable")[:most])
+
+
+def of_queries(panel: pa.Table, queries: pa.Array) -> pa.Table:
+    return panel.filter(pc.is_in(panel["query"], queries))
 
 
 def scramble(numbers: Ints, salt: int = 0) -> Ints:

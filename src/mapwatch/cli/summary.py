@@ -11,6 +11,7 @@ from mapwatch.config import Config
 from mapwatch.publish import Attempt
 from mapwatch.quality.facts import listed, under
 from mapwatch.segments.frequency import BANDS
+from mapwatch.sources import defaults
 from mapwatch.sources.text import ALL
 from mapwatch.spark.errors import shown
 
@@ -61,6 +62,8 @@ def print_summary(attempts: Sequence[Attempt], config: Config) -> None:
         rejected["bad_timestamp"] += last.counts.get(f"{source}.undated", 0)
         if rejected.total():
             console.print(f"Rows of {source} set aside: {listed(+rejected)}")
+    for line in defaults.account(last.counts):
+        console.print(line)
     print_changes(console, last, config)
     console.print(f"\nTables are in {shown(config.warehouse)}")
 
@@ -74,7 +77,7 @@ def _on_click_labels(rows: Sequence[dict[str, Any]]) -> Iterator[str]:
         + {
             "useful": f"They agree with editors: {tested}.",
             "weak": f"They tell little about relevance here: {tested}. "
-            "So merged labels, and alerts, go by the grades.",
+            "So merged labels go by the grades.",
             "untested": "There are too few grades to test them against.",
         }[overall["verdict"]]
     )

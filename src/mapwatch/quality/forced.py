@@ -20,7 +20,7 @@ def caution(alert: Alert | None, gate: Gate, profiles: Mapping[dt.date, Profile]
     """Have an alert say first that its date, or its baseline, did not pass the gate."""
     if alert is None or _FORCED in alert.message:
         return
-    doubt = ", so what follows may be a fault of the data" if alert.kind == "regression" else ""
+    doubt = ", so what follows may be a fault of the data" if alert.kind != "data" else ""
     if gate.overridden:
         lines = [f"This date {_FORCED}{doubt}. The gate found:"]
         lines += [f"- {outcome.message}" for outcome in gate.overridden]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from mapwatch.alerts.log import Alert, AlertLog
 from mapwatch.analysis.day import Day
-from mapwatch.changes.estimate import Cell
+from mapwatch.changes.cells import Cell
 from mapwatch.quality.facts import under
 from mapwatch.segments.frequency import BANDS
 from mapwatch.sources.text import ALL

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mapwatch.changes.estimate import Cell
+from mapwatch.changes.cells import Cell
 from mapwatch.report.contents import Contents
 from mapwatch.report.words import day_of, percent, place_of
 from mapwatch.warehouse.local import Row

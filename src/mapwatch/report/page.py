@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mapwatch.analysis.day import Day
 from mapwatch.analysis.explain import Explanation
-from mapwatch.changes.estimate import Cell
+from mapwatch.changes.cells import Cell
 from mapwatch.dates import yesterday
 from mapwatch.exports.files import new_file
 from mapwatch.report import charts, words

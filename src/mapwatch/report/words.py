@@ -2,7 +2,7 @@
 
 import datetime as dt
 
-from mapwatch.changes.estimate import Cell
+from mapwatch.changes.cells import Cell
 from mapwatch.errors import printable
 
 MISSING = "\N{EN DASH}"

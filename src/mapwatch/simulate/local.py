@@ -14,6 +14,7 @@ from mapwatch import steps
 from mapwatch.config import Config
 from mapwatch.config.sources import REFINEMENTS
 from mapwatch.night import Inputs, Night, compute_night, remember, summarize_day
+from mapwatch.past import Past
 from mapwatch.quality.profile import Profile
 from mapwatch.quality.usual import recent_days
 from mapwatch.shards import KEY_SPACE, Merge, Piece, Shard, Step, fold, key_range, text_keys
@@ -21,7 +22,6 @@ from mapwatch.sources.day import Day
 from mapwatch.sources.lists import pack_ids
 from mapwatch.sources.qrels import settle_grades
 from mapwatch.sources.text import clean_ids
-from mapwatch.watch import Past
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,21 @@ FORMAT_KEY = "mapwatch.format"
 
 _INDEX = dict.fromkeys(("map_index", "map_index_low", "map_index_high"), "double")
 _CHANGE = dict.fromkeys(("change", "change_low", "change_high"), "double")
+_WEIGHTED = {name.replace("change", "change_weighted"): kind for name, kind in _CHANGE.items()}
+_TEST = {"standard_error": "double", **_WEIGHTED}
+_SAID = {
+    f"{source}_{name}": kind
+    for source in ("clicks", "editorial")
+    for name, kind in (_CHANGE | {"verdict": "string"}).items()
+}
+_NIGHT = {"nights": "bigint", "baseline_nights": "bigint", "churn": "double", "launch": "boolean"}
 # The declared columns that an older table or file lacks, oldest first, with their types in SQL.
 # The readers cannot import the declarations, which need Spark. A test keeps the two alike.
 ADDED: dict[str, dict[str, str]] = {
     "map_daily": _INDEX,
     "map_by_segment": {**_INDEX, "baseline_date": "date", **_CHANGE, "verdict": "string"},
+    "changes": {**_TEST, **_SAID, "satisfaction_z": "double", **_NIGHT},
+    "experiments": {"split": "string", **_TEST},
 }
 
 

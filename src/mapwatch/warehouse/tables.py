@@ -40,7 +40,10 @@ _CELL: Columns = {
     "device": (TEXT, "The device in lower case, unknown where it is missing, or all."),
 }
 _SIZE: Columns = {
-    "change": (NUMBER, "The change in MAP due to the ranking. Relative: -0.03 is a 3% drop."),
+    "change": (
+        NUMBER,
+        "The change in MAP due to the ranking. Relative: -0.03 is a 3% drop. Null if unknown.",
+    ),
     "change_low": (NUMBER, "The lower end of the change's 95% interval."),
     "change_high": (NUMBER, "The upper end of the change's 95% interval."),
 }
@@ -63,6 +66,10 @@ _TREND: Columns = {
 }
 _TEST: Columns = {
     **_SIZE,
+    "standard_error": (NUMBER, "Of the change, as the test has it. The interval may be wider."),
+    "change_weighted": (NUMBER, "The change with each query weighted by its searches."),
+    "change_weighted_low": (NUMBER, "The lower end of its 95% interval."),
+    "change_weighted_high": (NUMBER, "The upper end of its 95% interval."),
     "p_value": (NUMBER, "Two-sided, for this row alone."),
     "p_adjusted": (NUMBER, "The same, corrected for all the cells of the comparison."),
     "verdict": (TEXT, _VERDICTS),
@@ -182,19 +189,46 @@ JUDGING_QUEUE = Table(
     },
 )
 
+
+def _said_by(source: str, name: str) -> Columns:
+    return {
+        f"{source}_change": (NUMBER, f"The change by {name} alone."),
+        f"{source}_change_low": (NUMBER, "The lower end of its 95% interval."),
+        f"{source}_change_high": (NUMBER, "The upper end of its 95% interval."),
+        f"{source}_verdict": (TEXT, f"The verdict by {name} alone."),
+    }
+
+
 CHANGES = Table(
     "changes",
     "The night against its baselines, on merged labels: one row per date, baseline and cell. None "
     "on a first night.",
     {
-        "baseline_date": (T.DateType(), "The day compared with."),
+        "baseline_date": (T.DateType(), "The day compared with, or the latest of them."),
         "baseline": (
             TEXT,
-            "Its role: last_good, older, or previous where last_good lies further back.",
+            "Its role: last_good, older, previous (where last_good lies further back) or "
+            "pooled (the latest nights together).",
         ),
         **_CELL,
         "segment": (TEXT, "all, or name=value."),
         **_TEST,
+        **_said_by("clicks", "clicks"),
+        **_said_by("editorial", "grades"),
+        "satisfaction_z": (
+            NUMBER,
+            "How far attention moved to results whose clicks satisfy, in standard errors.",
+        ),
+        "nights": (COUNT, "Nights on the later side, up to this one."),
+        "baseline_nights": (COUNT, "Nights on the earlier side, up to baseline_date."),
+        "churn": (
+            NUMBER,
+            "How far all the rankings moved since the latest published day, from 0 to 1.",
+        ),
+        "launch": (
+            T.BooleanType(),
+            "They moved far more than usual, or a ranker or arm gained 5 points of traffic.",
+        ),
     },
 )
 
@@ -206,9 +240,11 @@ _ARM: Columns = {
 }
 EXPERIMENTS = Table(
     "experiments",
-    "Each arm against the control: one row per date and arm.",
+    "Each arm against the control, and each version of the ranker against the one that was there "
+    "first: one row per date, split and arm.",
     {
-        "arm": (TEXT, "The arm."),
+        "split": (TEXT, "The impression column that tells the two apart: arm or ranker."),
+        "arm": (TEXT, "The arm, or the version."),
         "control": (TEXT, "The arm compared with; null if control_arm names none of the day's."),
         **_TEST,
         **{name: (kind, f"The arm's {text}") for name, (kind, text) in _ARM.items()},
@@ -243,14 +279,14 @@ ALERTS = Table(
             "Its topic and the date of opening, as in regression-2024-12-31. The topics of kind "
             "data are data (an unpublished date), uncompared and damage.",
         ),
-        "kind": (TEXT, "regression or data."),
+        "kind": (TEXT, "regression, query (busy queries that broke) or data."),
         "status": (TEXT, "opened, ongoing or resolved."),
         "segment": (TEXT, "The narrowest one that explains it, as in device=mobile, or all."),
         "title": (TEXT, "One line."),
         "message": (TEXT, "The whole story, in plain text."),
         "baseline_date": (T.DateType(), "The good day that the incident is measured from."),
         **_SIZE,
-        "cause": (TEXT, "Mostly lost recall or worse ordering: recall or ordering."),
+        "cause": (TEXT, "recall (mostly lost recall), ordering, or conflict (of the evidence)."),
         "losers": (T.ArrayType(_LOSER), "The queries that lost most, and what fell in them."),
         "accepted": (T.BooleanType(), "Resolved by `mapwatch accept`."),
         "delivery": (
@@ -295,8 +331,8 @@ EVIDENCE = Table(
         "part": (
             TEXT,
             "queries (search counts), clicks (click evidence), searches (the lists), panel (a "
-            "sample of them, for the change test), means (the day's MAP) or profile (counts by "
-            "device and hour, for the gate).",
+            "sample of them, for the change test), means (the day's MAP), levels (of the index) or "
+            "profile (counts by device and hour, for the gate).",
         ),
         "low": (COUNT, "The lowest key that the row covers. A query's key is its CRC-32."),
         "high": (COUNT, "The highest key that the row covers."),

@@ -1,0 +1,89 @@
+"""Hear the witnesses: clicks, how satisfying the clicks were, and editors' grades.
+
+Clicks see every query, and fall for looks. Satisfaction does not, but is too easily swayed to page
+anyone alone. Grades are the truth about the few results that have one.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from scipy import special
+
+from mapwatch.changes.cells import Cell
+from mapwatch.changes.estimate import Estimates, with_grades
+from mapwatch.changes.verdicts import Change, Changes, Verdict, judge, shares_of_alarms
+
+CLICKS_ALONE = "clicks alone"  # Before any other witness is heard.
+_SECOND_OPINION = 0.1  # Its share of the false alarms.
+_DOUBT = -2.0  # A witness this many standard errors below zero keeps a cell from being `better`.
+_OPPOSITE: dict[Verdict, Verdict] = {"worse": "better", "better": "worse"}
+
+
+@dataclass(frozen=True)
+class Testimony:
+    estimates: Mapping[str, Estimates]  # Under `clicks` and `editorial`, where they have any.
+    satisfaction: Mapping[Cell, float]  # In standard errors.
+    has_weak_clicks: bool = False
+
+    def verdicts(self, false_alarms: float, min_effect: float) -> dict[str, Changes]:
+        """By label source, and `CLICKS_ALONE`. Each has the whole, at least."""
+        clicks, grades = (self.estimates.get(name, {}) for name in ("clicks", "editorial"))
+        second = false_alarms * _SECOND_OPINION if clicks and grades else 0.0
+        first = false_alarms - second
+        is_weak = self.has_weak_clicks or not clicks
+        alone = judge(clicks, (second or first) if is_weak else first, min_effect)
+        by_grades = judge(grades, first if is_weak else (second or first), min_effect)
+        by_clicks = _in_step(self._checked(alone, false_alarms))
+        if is_weak:  # Then they are heard only where the grades have no verdict.
+            merged = by_grades | {
+                cell: change
+                for cell, change in by_clicks.items()
+                if change.verdict == "worse"
+                and by_grades.get(cell, Change()).verdict == "too_little_data"
+            }
+        else:
+            both = {c: with_grades(e, grades[c]) if c in grades else e for c, e in clicks.items()}
+            merged = self._checked(judge(both, first, min_effect), false_alarms)
+            for cell in merged.keys() & by_grades.keys():
+                merged[cell] = _with_editors(merged[cell], alone[cell], by_grades[cell])
+        said = {"editorial": by_grades, "clicks": by_clicks, CLICKS_ALONE: alone}
+        return {"merged": _in_step(merged), **said}
+
+    def _checked(self, changes: Changes, false_alarms: float) -> Changes:
+        """A move in clicks that satisfaction contradicts is of no known size or sign."""
+        checked = dict(changes)
+        for cell, share in shares_of_alarms(self.estimates.get("clicks", {})).items():
+            change, z = changes[cell], self.satisfaction.get(cell, 0.0)
+            against = {"better": z, "worse": -z}.get(change.verdict, 0.0)
+            if against < special.ndtri(false_alarms * share):
+                checked[cell] = _conflict(change)
+            elif change.verdict == "better" and z < _DOUBT:
+                checked[cell] = _withheld(change)
+        return checked
+
+
+def _with_editors(merged: Change, clicks: Change, grades: Change) -> Change:
+    if _OPPOSITE.get(grades.verdict) == clicks.verdict:
+        return replace(grades, verdict="conflicting").reaching(
+            clicks.change_low, clicks.change_high
+        )
+    if grades.verdict == "worse" and merged.verdict not in ("worse", "conflicting"):
+        return grades
+    is_doubted = (grades.change or 0) < 0 and (grades.p_value or 1) < 2 * special.ndtr(_DOUBT)
+    return _withheld(merged) if merged.verdict == "better" and is_doubted else merged
+
+
+def _in_step(changes: Changes) -> Changes:
+    """While the witnesses conflict over the whole, no part of it is better."""
+    if changes[Cell()].verdict != "conflicting":
+        return changes
+    return {c: _conflict(each) if each.verdict == "better" else each for c, each in changes.items()}
+
+
+def _conflict(change: Change) -> Change:
+    counts = {name: getattr(change, name) for name in ("label_source", "queries", "searches")}
+    return Change("conflicting", **counts)
+
+
+def _withheld(change: Change) -> Change:
+    return replace(change, verdict="too_little_data").reaching(0.0)
