@@ -18,6 +18,7 @@ from mapwatch import parse_config
 from mapwatch.simulate.local import LocalJob
 
 TYPES = dict.fromkeys(("search_id", "session_id", "query", "doc_id"), pa.string())
+WHOLE = "label_source == 'merged' and frequency == 'all' and device == 'all'"
 
 
 def main():
@@ -40,7 +41,7 @@ def main():
         days = pc.days_between(pa.scalar(date), rows["timestamp"].cast(pa.date32()))
         return rows.filter(pc.less_equal(pc.abs(days), 1))
 
-    quality, verdicts = [], Counter()
+    quality, wholes, verdicts = [], [], Counter()
     for date in sorted(pc.unique(shown["timestamp"].cast(pa.date32())).to_pylist()):
         night = job.run(date, near(shown, date), near(clicks, date))
         if night.results is None:
@@ -48,12 +49,16 @@ def main():
             continue
         tables = {name: rows.to_pandas() for name, rows in night.results.tables.items()}
         quality.append(tables["label_quality"])
-        verdicts[night.results.whole and night.results.whole.verdict] += 1
+        wholes.append(tables["map_daily"].query(WHOLE))
+        verdicts[night.results.outcome.verdict] += 1
     figures = ["graded_pairs", "auc", "precision", "recall", "kappa", "click_labelled_share"]
     print("Medians over the nights:")
     print(pd.concat(quality).groupby("evidence")[figures].median().round(3).to_string())
     print("Labels:", dict(Counter(day.verdict.iloc[0] for day in quality)))
     print("Change against the last good day:", dict(verdicts))
+    index = pd.concat(wholes)[["map_index", "map_index_low", "map_index_high"]]
+    print(f"map_index: from {index.map_index.min():.1f} to {index.map_index.max():.1f}")
+    print("On the last night: {:.1f} ({:.1f} to {:.1f})".format(*index.iloc[-1]))
     for alert in job.past.log.find():
         print(alert.status, alert.title)
 
