@@ -2,8 +2,9 @@
 
     python benchmarks/candidate.py
 
-Four simulated days of 20,000 searches, with grades for the live top ten of 200 queries. Each
-candidate answers the 300 busiest queries. The truth is AP@10 with every document judged.
+Four days of 20,000 searches on the site of `mapwatch.simulate.site`, with grades for the first
+day's live top ten of 200 queries. Each candidate answers the 300 busiest queries on the last day.
+The truth is AP@10 with every document judged.
 """
 
 import datetime as dt
@@ -15,14 +16,17 @@ import numpy as np
 import pyarrow as pa
 
 from mapwatch import open_warehouse
-from mapwatch.simulate.traffic import Scenario, simulate
+from mapwatch.simulate import site
+from mapwatch.simulate.traffic import simulate
 from mapwatch.simulate.world import RESULTS, Ranker, World
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import DATE, make_job
 from warehouses import Shelf
 
-WORLD, QUERIES, DAYS = World(4000, seed=5), 300, 4
+QUERIES, DAYS = 300, 4
+WORLDS = [World(4000, seed=5, turnover=(site.TURNOVER,) * day) for day in range(DAYS)]
+WORLD = WORLDS[-1]
 RANKS = np.arange(1, RESULTS + 1)
 
 
@@ -50,15 +54,16 @@ def candidates() -> dict[str, np.ndarray]:
 
 
 def main(folder: Path) -> None:
-    shelf = Shelf(folder, make_job(WORLD.qrels(200)))
-    for day in range(DAYS):
+    shelf = Shelf(folder, make_job(WORLDS[0].qrels(200, slips=site.SLIPS)))
+    for day, world in enumerate(WORLDS):
         date = DATE + dt.timedelta(days=day)
-        traffic = simulate(WORLD, Scenario(), date, 20_000, (day,))
+        traffic = simulate(world, site.on(date), date, 20_000, (day,))
         step = shelf.run if day == DAYS - 1 else shelf.job.remember
         step(date, traffic.impressions, traffic.clicks)
     warehouse, busiest = open_warehouse(shelf.write().conf), np.arange(QUERIES)
     shown = true_ap(traffic.query, traffic.shown)
-    live = np.mean([shown[traffic.query == query].mean() for query in busiest])
+    searches = [(traffic.query == query) & ~traffic.is_sorted for query in busiest]
+    live = np.mean([shown[own].mean() for own in searches if own.any()])
     print("| Candidate | True change | `change` | Worst case | Best case | Verdict |")
     print("|---|---|---|---|---|---|")
     for name, scores in candidates().items():

@@ -2,22 +2,24 @@
 
     python benchmarks/labels.py [--seeds 3] [--only "no dwell"]
 
-Each trial simulates 14 days of 100,000 searches and runs the job's own steps, without Spark and
-on default settings, with 1,000 judged queries.
+Each trial simulates 14 days of 100,000 searches on the site of `mapwatch.simulate.site`, and runs
+the job's own steps, without Spark and on default settings. Editors judged 1,000 queries on the
+first day. The truth is about the documents that are in stock on the last.
 """
 
 import argparse
 import datetime as dt
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.stats import mannwhitneyu
 
 from mapwatch import parse_config
+from mapwatch.simulate import site
 from mapwatch.simulate.local import LocalJob
 from mapwatch.simulate.traffic import Scenario, simulate
-from mapwatch.simulate.truth import shown_pairs, true_ap
+from mapwatch.simulate.truth import true_ap
 from mapwatch.simulate.world import CANDIDATES, RESULTS, World
 
 DAYS, SEARCHES, JUDGED = 14, 100_000, 1000
@@ -26,32 +28,39 @@ BANDS = ("head", "torso", "tail")
 
 @dataclass(frozen=True)
 class Trial:
-    scenario: Scenario = field(default_factory=Scenario)
+    scenario: Scenario = site.WEEKDAY
     queries: int = 10_000
     has_qrels: bool = True
+    turnover: float = site.TURNOVER
 
 
 TRIALS = {
     "mixed clickers": Trial(),
-    "position-based": Trial(Scenario(cascade_share=0)),
-    "cascade": Trial(Scenario(cascade_share=1)),
-    "misleading snippets": Trial(Scenario(snippet_noise=1.1)),
-    "no dwell": Trial(Scenario(logs_dwell=False)),
+    "position-based": Trial(replace(site.WEEKDAY, cascade_share=0)),
+    "cascade": Trial(replace(site.WEEKDAY, cascade_share=1)),
+    "misleading snippets": Trial(replace(site.WEEKDAY, snippet_noise=1.1)),
+    "no dwell": Trial(replace(site.WEEKDAY, logs_dwell=False)),
     "no qrels": Trial(has_qrels=False),
-    "purchases and dislikes": Trial(Scenario(logs_actions=True)),
-    "fixed rankings": Trial(Scenario(personalised_share=0)),
+    "purchases and dislikes": Trial(replace(site.WEEKDAY, logs_actions=True)),
+    "fixed rankings": Trial(replace(site.WEEKDAY, personalised_share=0)),
     "200,000 queries": Trial(queries=200_000),
+    "no turnover": Trial(turnover=0),
 }
 
 
 def baselines(world, days):
-    """COEC and simplified DBN for every pair, computed from the logs by their definitions."""
-    pair = np.vstack([day.query[:, None] * CANDIDATES + day.shown for day in days])
-    clicked = np.vstack([day.clicked for day in days])
+    """COEC and simplified DBN for the pairs in stock, from the logs and by their definitions.
+
+    Like the job, they leave out sorted searches.
+    """
+    pairs = [(day.query[:, None] * CANDIDATES + day.shown)[~day.is_sorted] for day in days]
+    clicked = np.vstack([day.clicked[~day.is_sorted] for day in days])
+    # Before a document arrived, another had its place in the world's matrices.
+    in_stock = np.vstack([world.arrival.flat[shown] <= day for day, shown in enumerate(pairs)])
+    pair = np.vstack(pairs)
 
     def per_pair(weights):
-        weights = np.broadcast_to(weights, pair.shape)
-        return np.bincount(pair.ravel(), weights.ravel(), world.grade.size)
+        return np.bincount(pair.ravel(), (weights * in_stock).ravel(), world.grade.size)
 
     rank = np.arange(RESULTS)
     last = np.where(clicked, rank, -1).max(axis=1, keepdims=True)
@@ -71,10 +80,12 @@ def run_trial(trial, seed):
     world, first = World(trial.queries, seed), dt.date(2024, 1, 1)
     sources = ["impressions", "clicks", *(["qrels"] if trial.has_qrels else [])]
     config = parse_config({"warehouse": "-", **{name: {"path": "-"} for name in sources}})
-    job, days = LocalJob(config, world.qrels(JUDGED)), []
+    job, days = LocalJob(config, world.qrels(JUDGED, slips=site.SLIPS)), []
     for day in range(DAYS):
         date = first + dt.timedelta(days=day)
-        days.append(today := simulate(world, trial.scenario, date, SEARCHES, (day,)))
+        world = world.next_day(trial.turnover) if day else world
+        today = simulate(world, site.on(date, trial.scenario), date, SEARCHES, (day,))
+        days.append(today)
         step = job.run if day == DAYS - 1 else job.remember
         night = step(date, today.impressions, today.clicks)
 
@@ -88,13 +99,12 @@ def run_trial(trial, seed):
     row = {f"AUC {name}": auc(pairs[name].to_numpy(), truth) for name in ("ours", *scores)}
     row["error ratio"] = (1 - row["AUC ours"]) / (1 - max(row["AUC COEC"], row["AUC SDBN"]))
 
-    counts = pd.Series(
-        np.bincount(np.concatenate([day.query for day in days]), None, world.queries)
-    )
+    searched = np.concatenate([day.query[~day.is_sorted] for day in days])
+    counts = pd.Series(np.bincount(searched, None, world.queries))
     traffic = counts.groupby(counts).sum()[::-1]
     held_by_busier = counts.map((traffic.cumsum() - traffic) / traffic.sum())
     band = np.where(counts > 1, np.digitize(held_by_busier, [0.5, 0.8]), 2)
-    ap = true_ap(world, today, shown_pairs(world, *days))
+    ap = true_ap(world, today, impressions.reshape(world.grade.shape) > 0)
     published = night.results.tables["map_daily"].to_pandas()
     published = published.set_index(["label_source", "device", "frequency"]).sort_index()["map"]
     for index, name in enumerate(BANDS):
