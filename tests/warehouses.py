@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import write_deltalake
+from nights import WORLD
 from pyarrow import csv
 from support import DATE, Logs, logs, make_job, qrels, search
 from typer.testing import CliRunner
@@ -13,11 +14,12 @@ from typer.testing import CliRunner
 from mapwatch.cli import app
 from mapwatch.config import load_config
 from mapwatch.demo import DAYS, FIRST, prepare_demo
-from mapwatch.publish import settings_of
+from mapwatch.publish import Attempt, settings_of
 from mapwatch.shards import pack
 from mapwatch.simulate.local import LocalJob
+from mapwatch.simulate.traffic import simulate
 from mapwatch.warehouse import tables
-from mapwatch.warehouse.format import FORMAT, FORMAT_KEY
+from mapwatch.warehouse.format import ADDED, FORMAT, FORMAT_KEY
 
 NEXT_DAY = DATE + dt.timedelta(days=1)
 
@@ -105,6 +107,25 @@ class Shelf:
                 place = rows.column_names.index("baseline_date")
                 self.rows[date][name] = rows.set_column(place, "baseline_date", before)
 
+    def as_first_released(self, date):
+        """Null in the date's columns that were added since, as in an upgraded warehouse."""
+        for name, added in ADDED.items():
+            rows = [row | dict.fromkeys(added) for row in self.rows[date][name].to_pylist()]
+            self.rows[date][name] = pa.Table.from_pylist(rows, self.rows[date][name].schema)
+
+    def attempts(self):
+        """The nights as `mapwatch.run` returns them."""
+        return [
+            Attempt(
+                date,
+                status=rows["runs"]["status"][0].as_py(),
+                counts=dict(rows["runs"]["counts"][0].as_py()),
+                tables=rows,
+                alerts=self.job.past.log.find(date=date),
+            )
+            for date, rows in self.rows.items()
+        ]
+
     def write(self):
         for table in tables.TABLES:
             days = [
@@ -134,6 +155,16 @@ def shelve(folder, days, grades=None, **settings):
         date = DATE + dt.timedelta(days=number)
         shelf.run(date, *logs(events, date))
     return shelf.write()
+
+
+def simulated(folder, scenarios, searches=12_000, grades=None, **settings):
+    """A shelf, yet to be written, with a night for each scenario from `DATE` on."""
+    shelf = Shelf(folder, make_job(grades, **settings))
+    for day, scenario in enumerate(scenarios):
+        date = DATE + dt.timedelta(days=day)
+        traffic = simulate(WORLD, scenario, date, searches, (day,))
+        shelf.run(date, traffic.impressions, traffic.clicks)
+    return shelf
 
 
 def shelve_demo(folder):

@@ -1,12 +1,13 @@
-"""What a run prints when it is done: MAP by date for a backfill, then by frequency and device."""
+"""What a run prints when it is done: the MAP index, by date for a backfill, then raw MAP."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from rich.table import Table
 
+from mapwatch.analysis import comparisons
 from mapwatch.cli.changes import print_changes
-from mapwatch.cli.tables import number, percent, plain_console, table_of
+from mapwatch.cli.tables import number, percent, plain_console, print_unwrapped, table_of
 from mapwatch.config import Config
 from mapwatch.publish import Attempt
 from mapwatch.quality.facts import listed, under
@@ -32,15 +33,20 @@ def print_summary(attempts: Sequence[Attempt], config: Config) -> None:
     name = "MAP" if config.k is None else f"MAP@{config.k}"
 
     if len(attempts) > 1:
-        console.print(f"\n{name} by date, merged labels")
-        console.print(_by_date(attempts, devices))
-    console.print(f"\n{name} on {last.date}, merged labels, with 95% intervals")
-    table = table_of("frequency", *devices, "queries scored")
-    for band in (*BANDS, ALL):
-        if row := cells.get(("merged", band, ALL)):
-            figures = (_with_interval(cells.get(("merged", band, device))) for device in devices)
-            table.add_row(band, *figures, f"{row['queries']:,} of {row['total_queries']:,}")
-    console.print(table)
+        console.print("\nMAP index by date, merged labels")
+        print_unwrapped(_by_date(attempts, devices))
+    whole = overall[ALL]
+    if whole["map_index_low"] == whole["map_index_high"] == 100:
+        console.print(f"\nMAP index on {last.date}: 100. Later days are measured from this one.")
+    else:
+        console.print(
+            f"\nMAP index on {last.date}: {whole['map_index']:.1f} (95% interval "
+            f"{whole['map_index_low']:.1f} to {whole['map_index_high']:.1f}). "
+            "Each figure was 100 on its first day."
+        )
+        console.print(_by_band(cells, devices, _index))
+    console.print(f"\nRaw {name} on merged labels. Labels move it, so compare days by the index.")
+    console.print(_by_band(cells, devices, _raw_map, with_queries=True))
     if len(busiest) > _MOST_DEVICES:
         console.print(f"Devices not shown here: {len(busiest) - _MOST_DEVICES}.")
 
@@ -48,7 +54,7 @@ def print_summary(attempts: Sequence[Attempt], config: Config) -> None:
     for source in config.label_sources:
         row = cells[source, ALL, ALL]
         console.print(
-            f"{source + ':':<11}{name} {number(row['map'])} over {row['queries']:,} queries, "
+            f"{source + ':':<11}raw {name} {number(row['map'])} over {row['queries']:,} queries, "
             f"covering {row['search_coverage']:.0%} of {row['total_searches']:,} searches"
         )
     if not overall[ALL]["queries"]:
@@ -92,19 +98,63 @@ def _cells(attempt: Attempt) -> Cells:
     return {(row["label_source"], row["frequency"], row["device"]): row for row in rows}
 
 
-def _by_date(attempts: Sequence[Attempt], devices: Sequence[str]) -> Table:
-    table = table_of("date", *devices, "searches", "change", "verdict")
-    for attempt in attempts:
-        cells = _cells(attempt)
-        figures = [number(cells.get(("merged", ALL, device), {}).get("map")) for device in devices]
-        searches = f"{attempt.counts['searches']:,}" if cells else attempt.status
-        row = cells.get(("merged", ALL, ALL), {})
-        verdict = "regression" if attempt.has_regression else row.get("verdict") or "-"
-        table.add_row(str(attempt.date), *figures, searches, percent(row.get("change")), verdict)
+def _by_band(
+    cells: Cells,
+    devices: Sequence[str],
+    figure: Callable[[dict[str, Any]], str],
+    *,
+    with_queries: bool = False,
+) -> Table:
+    table = table_of("frequency", *devices, *["queries scored"] * with_queries)
+    for band in (*BANDS, ALL):
+        if row := cells.get(("merged", band, ALL)):
+            figures = (figure(cells.get(("merged", band, device), {})) for device in devices)
+            queries = [f"{row['queries']:,} of {row['total_queries']:,}"] * with_queries
+            table.add_row(band, *figures, *queries)
     return table
 
 
-def _with_interval(row: dict[str, Any] | None) -> str:
-    if row is None or row["map"] is None:
+def _by_date(attempts: Sequence[Attempt], devices: Sequence[str]) -> Table:
+    table = table_of("date", *devices, "searches", "change")
+    table.add_column("verdict")
+    for attempt in attempts:
+        cells = _cells(attempt)
+        whole, *others = (cells.get(("merged", ALL, device), {}) for device in devices)
+        figures = [_index(whole), *(f"{row['map_index']:.1f}" if row else "-" for row in others)]
+        searches = f"{attempt.counts['searches']:,}" if cells else attempt.status
+        verdict = ", ".join(_findings(attempt, whole["verdict"])) if cells else "-"
+        table.add_row(str(attempt.date), *figures, searches, percent(whole.get("change")), verdict)
+    return table
+
+
+def _findings(attempt: Attempt, verdict: str | None) -> Iterator[str]:
+    changes = attempt.tables["changes"].to_pylist()
+    latest = {alert.kind: alert for alert in attempt.alerts}
+    if attempt.has_regression:
+        yield "regression"
+        row = comparisons.behind(latest["regression"], changes)
+        if latest["regression"].cause == "conflict":
+            yield "conflicting"
+        elif row and row["baseline"] == "pooled":
+            yield f"{percent(row['change'])} over {row['nights']} nights"
+    else:
+        yield verdict or "-"
+    if "query" in latest and latest["query"].is_open:
+        yield "busy queries broken"
+    if any(row["launch"] for row in changes):
+        yield "launch"
+
+
+def _index(row: dict[str, Any]) -> str:
+    return _with_interval(row, "map_index", 1)
+
+
+def _raw_map(row: dict[str, Any]) -> str:
+    return _with_interval(row, "map", 3)
+
+
+def _with_interval(row: dict[str, Any], column: str, digits: int) -> str:
+    if (value := row.get(column)) is None:
         return "-"
-    return f"{row['map']:.3f} ±{max(row['map'] - row['map_low'], row['map_high'] - row['map']):.3f}"
+    margin = max(value - row[f"{column}_low"], row[f"{column}_high"] - value)
+    return f"{value:.{digits}f} ±{margin:.{digits}f}"
