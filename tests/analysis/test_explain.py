@@ -84,3 +84,23 @@ def test_a_wrong_call_says_what_would_work(awkward_shelf, arguments, message):
     done = mapwatch("explain", awkward_shelf, *arguments, code=2)
     assert message in done.stderr
     assert not done.stdout
+
+
+def test_a_broken_query_is_set_beside_the_day_before_it_broke(broken_queries):
+    (alert,) = stored(broken_queries, "alerts", kind="query", status="ongoing")
+    query = alert["losers"][0]["query"]
+    said = mapwatch("explain", broken_queries, query, "--date", alert["date"]).stdout
+    assert f"Open alert: {alert['title']}." in said
+    assert "Before: 2024-03-04" in said
+    assert "Open alert" not in mapwatch("explain", broken_queries, query).stdout
+
+
+def test_the_baseline_is_that_of_a_regression_in_pooled_nights(slow_drop):
+    alert = stored(slow_drop, "alerts", kind="regression")[-1]
+    said = mapwatch("explain", slow_drop, alert["losers"][0]["query"]).stdout
+    assert f"AP@10 {alert['baseline_date']}" in said
+
+
+def test_a_conflict_puts_click_labels_in_doubt(clickbait):
+    query = max(stored(clickbait, "query_ap"), key=lambda row: row["searches"])["query"]
+    assert "trust a grade over a label from clicks" in mapwatch("explain", clickbait, query).stdout

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pyarrow.compute as pc
 
+from mapwatch.alerts.log import Alert, AlertLog
 from mapwatch.analysis.day import Day
 from mapwatch.analysis.story import Stories, Story
 from mapwatch.errors import ConfigError, InputError, quoted, suggestion
@@ -35,6 +36,7 @@ class Explanation:
     devices: dict[str, Story]
     limits: dict[str, str]  # What `focus` is narrowed to.
     focus: Story
+    alerts: list[Alert]  # The open ones that name the query, or put its click labels in doubt.
 
     @property
     def by_device(self) -> dict[str, Story]:
@@ -45,7 +47,10 @@ class Explanation:
 def explain(
     day: Day, text: str, baseline: dt.date | str | None = None, where: Mapping[str, str] = {}
 ) -> Explanation:
-    """`where` narrows the searches by device or segment. The baseline is the last good day."""
+    """`where` narrows the searches by device or segment.
+
+    The baseline is that of an open incident, or else the last good day.
+    """
     query = normalize_query(text.encode(errors="replace").decode())
     if not query:
         raise ConfigError("the query is empty. Give one that users searched for, in quotes.")
@@ -55,7 +60,10 @@ def explain(
     day.require()
     if before:
         Day(day.reader, before).require()
-    before = before or day.overall["baseline_date"]
+    incidents = _open_incidents(day, query)
+    pinned = (a.baseline_date for a in incidents if a.baseline_date in day.reader.dates)
+    before = before or next(pinned, day.overall["baseline_date"])
+    alerts = [alert for alert in incidents if alert.cause == "conflict" or _names(alert, query)]
     stories, history = Stories(day, before, [query]), _history(day, query)
     if not (today := stories.lists[day.date]):
         raise InputError(_unknown(day, query, history))
@@ -82,7 +90,18 @@ def explain(
     if worst and devices[worst].loss > max(whole.loss, 0) + _STANDS_OUT:
         limits, focus = limits | {"device": worst}, devices[worst]
     frequency = next((row["frequency"] for row in history if row["date"] == day.date), None)
-    return Explanation(day, before, frequency, history, whole, devices, limits, focus)
+    return Explanation(day, before, frequency, history, whole, devices, limits, focus, alerts)
+
+
+def _open_incidents(day: Day, query: str) -> list[Alert]:
+    """One on busy queries comes first: the last good day may have had the query broken too."""
+    log = AlertLog(day.reader.rows("alerts", f"date <= {literal(day.date)}"))
+    broken, regression = log.open_incident("query"), log.open_incident("regression")
+    return [*filter(None, (broken if broken and _names(broken, query) else None, regression))]
+
+
+def _names(alert: Alert, query: str) -> bool:
+    return any(loser["query"] == query for loser in alert.losers)
 
 
 def _history(day: Day, query: str) -> list[Row]:

@@ -53,6 +53,10 @@ def _print_figures(found: "Explanation") -> None:
     assert whole.after
     name, band = f"AP@{k}" if k else "AP", f", a {found.frequency} query" if found.frequency else ""
     print(f"{whole.query!r} on {day.date}{band}")
+    for alert in found.alerts:
+        print(f"Open alert: {alert.title}.")
+        if alert.cause == "conflict":
+            print("While it conflicts, trust a grade over a label from clicks.")
     if whole.after.ap is None:
         print("It is not scored: it has no grade, and its clicks call no result relevant yet.")
         return
@@ -72,7 +76,7 @@ def _print_figures(found: "Explanation") -> None:
     print()
     print_unwrapped(table)
     if len(found.history) > 1:
-        print("\nAs published, for all searches, each day on its own labels")
+        print("\nAs published, for all searches, each day on its own labels, which move it too")
         table = table_of("date", "searches", name)
         for row in found.history:
             table.add_row(str(row["date"]), f"{row['searches']:,}", number(row["ap"]))
