@@ -62,8 +62,8 @@ def test_the_demo_opens_on_the_verdict_and_one_click_leads_to_the_lists(show, de
     page.click("#verdict a")
     assert 0 < page.locator("#losers .list").first.bounding_box()["y"] < 800
 
-    # The last dot of the first chart stands where the axis says that the alert's change is.
-    chart = page.locator("#when figure").first
+    # The last dot of the first chart of changes stands where the axis says that the alert's is.
+    chart = page.locator("#when .pair figure").first
     zero, tenth = (
         chart.locator(f"text:text-is('{label}')").bounding_box() for label in ("0%", "−10%")
     )
@@ -71,6 +71,31 @@ def test_the_demo_opens_on_the_verdict_and_one_click_leads_to_the_lists(show, de
     top, bottom, middle = (box["y"] + box["height"] / 2 for box in (zero, tenth, dot))
     change = stored(demo, "alerts")[0]["change"]
     assert -0.1 * (middle - top) / (bottom - top) == pytest.approx(change, abs=0.002)
+
+
+def test_the_index_stands_where_its_axis_says(show, demo):
+    page = show(open_warehouse(demo.conf).report())
+    lowest = page.locator("#index text").first
+    hundred, lower = (
+        page.locator("#index text:text-is('100')").bounding_box(),
+        lowest.bounding_box(),
+    )
+    span = 100 - float(lowest.text_content())
+    dot = page.locator("#index circle").last.bounding_box()
+    top, bottom, middle = (box["y"] + box["height"] / 2 for box in (hundred, lower, dot))
+    row = stored(demo, "map_daily", label_source="merged", frequency="all", device="all")[-1]
+    assert 100 - span * (middle - top) / (bottom - top) == pytest.approx(row["map_index"], abs=0.1)
+    assert page.locator("#index polygon").count() == 1
+    assert page.locator("#when .parts polygon").count() == 6
+
+
+@pytest.mark.parametrize("name", ["clickbait", "broken_queries", "slow_drop", "rollout"])
+def test_each_kind_of_alert_fits_and_its_links_lead_somewhere(show, request, name):
+    shelf = request.getfixturevalue(name)
+    date = [alert["date"] for alert in stored(shelf, "alerts", status="opened")][-1]
+    page = show(open_warehouse(shelf.conf).report(date))
+    for link in page.locator("a").all():
+        assert page.locator(link.get_attribute("href")).count() == 1
 
 
 @pytest.mark.parametrize("date", [DATE, NEXT_DAY])
@@ -81,7 +106,7 @@ def test_users_text_stays_text_and_fits(show, awkward_shelf, date):
     if date == NEXT_DAY:
         queries = page.locator("#losers summary > bdi").all_inner_texts()
         assert {"无线耳机", LONG_WORD, MARKUP, "\\x1b[2jnothing found"} <= set(queries)
-        assert MARKUP in page.inner_text("#when figcaption")
+        assert MARKUP in page.inner_text("#when .parts")
 
 
 def test_ninety_days_with_one_missing(show, tmp_path):
@@ -94,4 +119,4 @@ def test_ninety_days_with_one_missing(show, tmp_path):
         shelf.rows[date] = {name: shelf.rows[date][name] for name in ("map_daily", "changes")}
     page = show(open_warehouse(shelf.write().conf).report())
     assert page.locator("#when tbody tr").count() == 89
-    assert page.locator("#when .s0 polyline").count() == 2
+    assert page.locator("#index polyline").count() == 2

@@ -7,12 +7,15 @@ import re
 import pytest
 from deltalake import DeltaTable
 from nights import WORLD
-from support import DATE, GRADES, QUERIES, click, logs, make_job, search
-from warehouses import NEXT_DAY, Shelf, mapwatch, shelve, stored
+from support import DATE, GRADES, QUERIES, click, logs, make_job, qrels, search
+from warehouses import NEXT_DAY, Shelf, mapwatch, shelve, simulated, stored
 
 from mapwatch import open_warehouse
+from mapwatch.report.words import percent
 from mapwatch.simulate.traffic import Scenario, simulate
 from mapwatch.simulate.world import Ranker
+
+WHOLE = {"frequency": "all", "device": "all"}
 
 
 def words(shelf, date=None):
@@ -36,6 +39,94 @@ def test_the_demos_report_leads_from_the_alert_to_the_planted_cause(demo):
         "impressions 20,000 20,000 none",
     ]
     assert re.search(".*".join(map(re.escape, steps)), said), [s for s in steps if s not in said]
+
+
+def test_the_index_comes_first_and_raw_map_is_not_shown_over_time(demo):
+    said, days = words(demo), stored(demo, "map_daily", label_source="merged", **WHOLE)
+    for row in days:
+        index = "{map_index:.1f} {map_index_low:.1f} to {map_index_high:.1f}".format(**row)
+        assert f"{row['date'].day} Mar {'launch ' * (row is days[-1])}20,000 {index}" in said
+    assert said.index(f"MAP index {index} It was 100 on 4 Mar") < said.index("Change on mobile")
+    assert f"Raw MAP@10 {days[-1]['map']:.3f}" in said
+    trends = said[said.index("The MAP index follows") : said.index("the change by device")]
+    assert not [row for row in days if f"{row['map']:.3f}" in trends]
+    assert re.search("MAP index overall .* on tablet .* for tail queries .* The change is", said)
+
+
+def test_days_without_an_index_before_days_with_one(tmp_path):
+    shelf = simulated(tmp_path, [Scenario()] * 4, searches=2_000)
+    for date in (DATE, NEXT_DAY):
+        shelf.as_first_released(date)
+    shelf.write()
+    old, first, later = (words(shelf, f"2024-03-0{day}") for day in (5, 6, 7))
+    assert re.search(
+        "Raw MAP@10 0.* These days were published without a MAP index.* raw MAP 0", old
+    )
+    assert "It starts on this day" in first
+    assert re.search("100 on 6 Mar .* Days before 6 Mar were published without an index", later)
+    assert "None" not in old + first + later
+
+
+def test_a_conflict_without_a_size_shows_what_each_witness_said(clickbait):
+    said, row = words(clickbait), stored(clickbait, "changes", baseline="last_good", **WHOLE)[-1]
+    assert (row["verdict"], row["change"]) == ("conflicting", None)
+    assert "Search may have got worse overall: the evidence conflicts" in said
+    assert f"MAP overall is in dispute: by clicks it rose {row['clicks_change']:.1%}" in said
+    assert f"satisfy less once clicked ({-row['satisfaction_z']:.1f} standard errors)" in said
+    assert "lost most" not in said
+    assert "None" not in said
+
+
+def test_a_conflict_with_editors_shows_their_figure_and_their_queries(tmp_path):
+    grades = qrels([tuple(row.values()) for row in WORLD.qrels(400).to_pylist()])
+    days = [Scenario(), Scenario(), Scenario(Ranker(appeal=0.6))]
+    shelf = simulated(tmp_path, days, grades=grades).write()
+    said, row = words(shelf), stored(shelf, "changes", baseline="last_good", **WHOLE)[-1]
+    assert "the evidence conflicts" in said
+    assert f"Clicks {percent(row['clicks_change'])}" in said
+    assert f"Editors' grades {percent(row['editorial_change'])}" in said
+    assert "The queries that lost most overall" in said
+
+
+def test_broken_queries_from_their_opening_to_their_end(broken_queries):
+    opened, ongoing, ended = (words(broken_queries, f"2024-03-0{day}") for day in (5, 6, 7))
+    query = stored(broken_queries, "alerts", kind="query")[0]["losers"][0]["query"]
+    assert re.search("busy quer(y|ies) broke MAP counts .* No regression is open", opened)
+    assert re.search(
+        f"still broken .* against 4 Mar.* {query} .* Before, 4 Mar .* After, 6 Mar", ongoing
+    )
+    assert re.search(
+        "holding steady .* The busy queries have recovered .* resolved on 7 Mar", ended
+    )
+    assert "Busy queries that broke" not in ended
+
+
+def test_a_drop_that_only_pooled_nights_show(slow_drop):
+    said, alert = words(slow_drop), stored(slow_drop, "alerts", kind="regression")[-1]
+    rows = stored(slow_drop, "changes", date=alert["date"], **WHOLE)
+    pooled, tonight = (next(r for r in rows if r["baseline"] == n) for n in ("pooled", "last_good"))
+    assert pooled["change"] == alert["change"] != tonight["change"]
+    assert re.search(
+        f"Over the last {pooled['nights']} nights, against the {pooled['baseline_nights']} up to "
+        f"6 Mar, MAP overall fell {-alert['change']:.1%}",
+        said,
+    )
+    assert f"the last good day {percent(tonight['change'])}" in said
+    assert f"weighted by its searches: {percent(pooled['change_weighted'])}" in said
+
+
+def test_versions_of_the_ranker_are_not_called_arms(rollout):
+    said, (row,) = words(rollout), stored(rollout, "experiments")
+    assert re.search("Versions of the ranker .* v1 .*first", said)
+    assert re.search(rf"\[b\]<v2> [^a-z]*{percent(row['change'])} .{{10,20}} worse", said)
+    assert "Experiments" not in said
+
+
+def test_an_experiment_with_no_split_is_of_arms(tmp_path):
+    shelf = Shelf(tmp_path, make_job(GRADES, has_clicks=False))
+    shelf.run(DATE, *logs([search(q, "a b", arm=arm) for q in QUERIES for arm in ("control", "b")]))
+    shelf.as_first_released(DATE)
+    assert re.search("Experiments each arm .* control 40 .* b 40", words(shelf.write()))
 
 
 def test_an_earlier_date_knows_nothing_of_what_came_later(demo):

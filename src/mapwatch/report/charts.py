@@ -10,11 +10,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mapwatch.analysis.comparisons import against
+from mapwatch.changes.cells import Cell
 from mapwatch.report import words
 from mapwatch.warehouse.local import Row
 
 _MOST_TICKS = 5
 _MOST_DOTS = 31
+_FARTHEST = 25  # Points of the index. An interval that reaches further from the line is cut off.
 
 
 class Point(NamedTuple):
@@ -44,13 +47,15 @@ class Chart:
     up: Axis
     series: Mapping[str, Sequence[Point]]
     has_lines: bool = True
+    level: float = 0  # The height that the others are measured from.
+    marks: Sequence[int] = ()  # Places across.
 
     @property
     def is_crowded(self) -> bool:
         return self.across.high - self.across.low > _MOST_DOTS
 
     def y(self, value: float) -> float:
-        return round(100 - self.up(value), 2)
+        return round(min(max(100 - self.up(value), 0), 100), 2)
 
     def stretches(self, points: Sequence[Point]) -> Iterator[Sequence[Point]]:
         """A line stops at a missing day, so that it never shows a figure that does not exist."""
@@ -76,18 +81,25 @@ def change_chart(rows: Sequence[Row], first: dt.date, last: dt.date, reach: Sequ
     return Chart(_days(first, last), up, {"change": _changes(rows)}, has_lines=False)
 
 
-def map_chart(histories: Mapping[str, Sequence[Row]], first: dt.date, last: dt.date) -> Chart:
-    def point(name: str, row: Row) -> Point:
-        title = f"{words.day_of(row['date'])}, {words.text(name)}: {row['map']:.3f}"
-        return Point(row["date"].toordinal(), row["map"], row["map_low"], row["map_high"], title)
-
-    series = {
-        name: [point(name, row) for row in rows if row["map"] is not None]
-        for name, rows in histories.items()
+def index_charts(
+    histories: Mapping[Cell, Sequence[Row]],
+    first: dt.date,
+    last: dt.date,
+    launches: Sequence[dt.date] = (),
+) -> dict[Cell, Chart]:
+    """One for each cell that has an index, all on one scale."""
+    series = {cell: points for cell, rows in histories.items() if (points := _levels(rows))}
+    ends = [
+        end
+        for points in series.values()
+        for p in points
+        for end in (max(p.low, p.y - _FARTHEST), min(p.high, p.y + _FARTHEST))
+    ]
+    up, marks = _scale([98, 102, *ends], words.number), [date.toordinal() for date in launches]
+    return {
+        cell: Chart(_days(first, last), up, {"index": points}, level=100, marks=marks)
+        for cell, points in series.items()
     }
-    main, *others = series.values()
-    heights = [h for p in main for h in (p.low, p.high)] + [p.y for each in others for p in each]
-    return Chart(_days(first, last), _scale(heights or [0, 1], words.number), series)
 
 
 def bias_chart(curves: Mapping[str, Sequence[float]], ranks: int) -> Chart:
@@ -112,6 +124,20 @@ def heat(row: Row | None) -> float:
     return round(float(min(0.25 + abs(row["change"]) / 0.2, 1)), 2)
 
 
+def _levels(rows: Sequence[Row]) -> list[Point]:
+    return [
+        Point(
+            row["date"].toordinal(),
+            row["map_index"],
+            row["map_index_low"],
+            row["map_index_high"],
+            f"{words.day_of(row['date'])}: {row['map_index']:.1f} ({words.index_interval(row)})",
+        )
+        for row in rows
+        if row["map_index"] is not None
+    ]
+
+
 def _changes(rows: Sequence[Row]) -> list[Point]:
     return [
         Point(
@@ -119,8 +145,8 @@ def _changes(rows: Sequence[Row]) -> list[Point]:
             row["change"],
             row["change_low"],
             row["change_high"],
-            f"{words.day_of(row['date'])}: {words.percent(row['change'])} against "
-            f"{words.day_of(row['baseline_date'])}",
+            f"{words.day_of(row['date'])}: {words.percent(row['change'])}. "
+            f"{against(row, words.day_of)}.",
             row["verdict"],
         )
         for row in rows

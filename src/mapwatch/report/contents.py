@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from mapwatch.alerts.log import Alert, AlertLog
+from mapwatch.analysis import comparisons
 from mapwatch.analysis.day import Day
 from mapwatch.changes.cells import Cell
+from mapwatch.changes.verdicts import ALARMING
 from mapwatch.quality.facts import under
 from mapwatch.segments.frequency import BANDS
 from mapwatch.sources.text import ALL
 from mapwatch.warehouse.local import Row
-from mapwatch.warehouse.sql import between, literal
+from mapwatch.warehouse.sql import WHOLE_DAY, between, literal
 
 _DEVICES, _VALUES, _ATTEMPTS = 4, 12, 10
 _MERGED = "label_source = 'merged'"
@@ -35,14 +37,19 @@ class Contents:
         return self.log.open_regression(self.day.date + dt.timedelta(days=1))
 
     @cached_property
+    def broken(self) -> Alert | None:
+        """The open alert on busy queries."""
+        return self.log.open_incident("query", self.day.date + dt.timedelta(days=1))
+
+    @cached_property
     def faults(self) -> list[Alert]:
         """The open data alerts, newest first."""
         return self.log.open_faults()[::-1]
 
     @cached_property
     def incidents(self) -> list[tuple[Alert, Alert]]:
-        """The first and the latest alert of each regression in the span, newest first."""
-        alerts = self.log.find("regression")
+        """The first and the latest alert of each incident of search in the span, newest first."""
+        alerts = [alert for alert in self.log.find() if alert.kind != "data"]
         first, last = ({a.incident: a for a in order} for order in (alerts[::-1], alerts))
         return [(a, last[name]) for name, a in first.items() if last[name].date >= self.first]
 
@@ -53,9 +60,20 @@ class Contents:
         return date
 
     @cached_property
+    def _compared(self) -> list[comparisons.Row]:
+        return comparisons.in_order(self._rows("changes", self.day.on))
+
+    @cached_property
     def changes(self) -> dict[Cell, Row]:
-        against = f"baseline_date = {literal(self.baseline)}" if self.baseline else "false"
-        return _by_cell(self._rows("changes", f"{self.day.on} AND {against}"))
+        """The comparison that the open regression rests on, or else that with the last good day."""
+        rows = [row for row in self._compared if row["baseline_date"] == self.baseline]
+        told = (self.regression and comparisons.behind(self.regression, rows)) or None
+        role = (told or next(iter(rows), {})).get("baseline")
+        return _by_cell(dict(row) for row in rows if row["baseline"] == role)
+
+    @property
+    def against_each_baseline(self) -> list[comparisons.Row]:
+        return [row for row in self._compared if comparisons.cell_of(row) == self.cell]
 
     @cached_property
     def cell(self) -> Cell:
@@ -82,7 +100,7 @@ class Contents:
     def devices(self) -> list[str]:
         """The busiest, and any other that is worse."""
         cells = (c for c in self.means if c.limits.keys() == {"device"} and c.segment == ALL)
-        worse = {cell.device for cell, row in self.changes.items() if row["verdict"] == "worse"}
+        worse = {cell.device for cell, row in self.changes.items() if row["verdict"] in ALARMING}
         names = [cell.device for cell in self._busiest(cells)]
         return [name for place, name in enumerate(names) if place < _DEVICES or name in worse]
 
@@ -101,7 +119,7 @@ class Contents:
             kept = [
                 cell
                 for place, cell in enumerate(cells)
-                if place < _VALUES or self.changes.get(cell, {}).get("verdict") == "worse"
+                if place < _VALUES or self.changes.get(cell, {}).get("verdict") in ALARMING
             ][: 4 * _VALUES]
             if name not in ("device", "arm") and kept:
                 found[name] = kept, len(cells) - len(kept)
@@ -111,12 +129,33 @@ class Contents:
         return sorted(cells, key=lambda cell: (-self.means[cell]["total_searches"], cell.name))
 
     @cached_property
-    def experiments(self) -> list[Row]:
-        return self._rows("experiments", f"{self.day.on} ORDER BY total_searches DESC, arm")
+    def experiments(self) -> dict[str, list[Row]]:
+        """By split. Rows that have none are of arms."""
+        found: dict[str, list[Row]] = {}
+        for row in self._rows("experiments", f"{self.day.on} ORDER BY total_searches DESC, arm"):
+            found.setdefault(row["split"] or "arm", []).append(row)
+        return dict(sorted(found.items()))
 
-    def map_history(self, device: str) -> list[Row]:
-        where = f"{_MERGED} AND frequency = 'all' AND device = {literal(device)}"
-        return self._rows("map_daily", f"{self._span} AND {where} ORDER BY date")
+    @cached_property
+    def histories(self) -> dict[Cell, list[Row]]:
+        """The span's rows for the whole, each band and each device."""
+        where = f"{_MERGED} AND (frequency = 'all' OR device = 'all')"
+        found: dict[Cell, list[Row]] = {}
+        for row in self._rows("map_daily", f"{self._span} AND {where} ORDER BY date"):
+            found.setdefault(Cell(row["frequency"], row["device"]), []).append(row)
+        return found
+
+    @cached_property
+    def index_start(self) -> dt.date | None:
+        """The first day that has an index. Days published by an earlier release have none."""
+        where = f"date <= {literal(self.day.date)} AND {WHOLE_DAY} AND map_index IS NOT NULL"
+        start: dt.date | None = self._rows("map_daily", where, "min(date) AS start")[0]["start"]
+        return start
+
+    @cached_property
+    def launches(self) -> list[dt.date]:
+        rows = self._rows("changes", f"{self._span} AND launch", "DISTINCT date")
+        return sorted(row["date"] for row in rows)
 
     def change_history(self, cell: Cell) -> list[Row]:
         """Against the last good day, and on the report's date against the report's baseline."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from mapwatch.analysis import comparisons
 from mapwatch.analysis.day import Day
 from mapwatch.analysis.explain import Explanation
 from mapwatch.changes.cells import Cell
@@ -17,6 +18,7 @@ from mapwatch.report import charts, words
 from mapwatch.report.contents import Contents
 from mapwatch.report.headline import CAUSES, headline
 from mapwatch.report.queries import find_queries
+from mapwatch.segments.frequency import BANDS
 from mapwatch.sources.text import ALL
 
 _OPENING = b'<!doctype html>\n<html lang="en">\n<head>\n<meta name="generator" content="mapwatch">'
@@ -32,6 +34,12 @@ _TEMPLATES = Environment(
 for _filter in (words.number, words.count, words.share, words.percent, words.day_of, words.text):
     _TEMPLATES.filters[_filter.__name__] = _filter
 _TEMPLATES.filters |= {"place_of": words.place_of, "heat": charts.heat, "shell": shlex.quote}
+_TEMPLATES.filters |= {
+    "index_interval": words.index_interval,
+    "against": lambda row: comparisons.against(row, words.day_of),
+    "witnesses": comparisons.witnesses,
+    "satisfaction": comparisons.satisfaction,
+}
 
 
 @dataclass(frozen=True)
@@ -54,11 +62,15 @@ class Page:
 def report_page(day: Day, days: int, *, is_latest: bool) -> Page:
     contents = Contents(day, days, is_latest)
     span, k = (contents.first, day.date), day.settings["k"]
-    devices = contents.devices[:_DEVICE_LINES] if len(contents.devices) > 1 else []
-    maps = {device: contents.map_history(device) for device in (ALL, *devices)}
+    devices = contents.devices if len(contents.devices) > 1 else []
+
+    def index_charts(*cells: Cell) -> dict[Cell, charts.Chart]:
+        histories = {cell: contents.histories.get(cell, []) for cell in cells}
+        return charts.index_charts(histories, *span, contents.launches)
+
     changes = {cell: contents.change_history(cell) for cell in (contents.cell, Cell())}
     curves = contents.label_quality.get(ALL, {}).get("position_bias") or {}
-    curves = {name: curves[name] for name in (ALL, *devices) if name in curves}
+    curves = {name: curves[name] for name in (ALL, *devices[:_DEVICE_LINES]) if name in curves}
     filled = _TEMPLATES.get_template("report.html").render(
         c=contents,
         day=day,
@@ -68,8 +80,13 @@ def report_page(day: Day, days: int, *, is_latest: bool) -> Page:
         causes=CAUSES,
         days_late=(yesterday(day.settings["timezone"]) - day.date).days * is_latest,
         queries=find_queries(contents),
-        history=maps[ALL],
-        map_chart=charts.map_chart(maps, *span),
+        roles=comparisons.ROLES,
+        history=contents.histories[Cell()],
+        index_chart=index_charts(Cell()).get(Cell()),
+        index_parts=[
+            index_charts(*(Cell(device=device) for device in devices)),
+            index_charts(*map(Cell, BANDS)),
+        ],
         change_charts={
             cell: charts.change_chart(rows, *span, [r for each in changes.values() for r in each])
             for cell, rows in changes.items()

@@ -14,12 +14,15 @@ _LEAST_SEARCHES, _LEAST_LOSS = 5, 0.02
 class Queries(NamedTuple):
     losers: list[Story]
     worst: list[Story]
+    broken: list[Story]
 
 
 def find_queries(contents: Contents) -> Queries:
     day, alert = contents.day, contents.regression
     named = [loser["query"] for loser in alert.losers] if alert else []
     suspects, busy = named or _suspects(contents), _worst_busy(contents)
+    if alert and alert.cause == "conflict" and not _is_by_grades(contents):
+        suspects = []  # Only clicks could name them, and clicks are in doubt.
     stories = Stories(day, contents.baseline, [*suspects, *busy])
     limits = _limits(contents)
     losers = [story for query in suspects if (story := stories.of(query, *limits)).after]
@@ -27,7 +30,20 @@ def find_queries(contents: Contents) -> Queries:
         losers = [story for story in losers if story.loss >= _LEAST_LOSS]
         losers.sort(key=lambda story: -story.concern)
     worst = [story for query in busy if (story := stories.of(query, {})).after]
-    return Queries(losers[:_SHOWN], worst)
+    return Queries(losers[:_SHOWN], worst, _broken(contents))
+
+
+def _is_by_grades(contents: Contents) -> bool:
+    return contents.changes.get(contents.cell, {}).get("editorial_change") is not None
+
+
+def _broken(contents: Contents) -> list[Story]:
+    """Against their incident's own baseline, on which they were still sound."""
+    if not (alert := contents.broken):
+        return []
+    named = [loser["query"] for loser in alert.losers]
+    stories = Stories(contents.day, alert.baseline_date, named)
+    return [story for query in named if (story := stories.of(query, {})).after]
 
 
 def _limits(contents: Contents) -> tuple[Limits, Limits]:

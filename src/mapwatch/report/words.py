@@ -4,6 +4,7 @@ import datetime as dt
 
 from mapwatch.changes.cells import Cell
 from mapwatch.errors import printable
+from mapwatch.warehouse.local import Row
 
 MISSING = "\N{EN DASH}"
 _LONGEST = 160
@@ -27,6 +28,10 @@ def percent(value: float | None, digits: int = 1) -> str:
         return MISSING
     text = f"{value:+.{digits}%}".replace("-", "\N{MINUS SIGN}")
     return text if round(100 * value, digits) else text[1:]
+
+
+def index_interval(row: Row) -> str:
+    return f"{number(row['map_index_low'], 1)} to {number(row['map_index_high'], 1)}"
 
 
 def day_of(date: dt.date) -> str:
