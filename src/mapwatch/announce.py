@@ -83,22 +83,26 @@ class Announcer:
             return []
         newest = between(max(published, default=dt.date.max))
         latest = self._warehouse.rows(tables.MAP_DAILY, newest) or []
+        changes = self._warehouse.rows(tables.CHANGES, newest) or []
         last = max(published.values(), default=None)
-        return _export_metrics(self._config, self.log, last, has_passed, latest)
+        return _export_metrics(self._config, self.log, last, has_passed, latest, changes)
 
-    def accept(self, reason: str | None, date: dt.date | None = None) -> Alert:
+    def accept(self, reason: str | None, date: dt.date | None = None) -> list[Alert]:
+        """Those that people will hear of come first."""
         if date:
             alerts = gap_acceptances(self.log, date, reason)
             lack = f"No data alert is open for {date}"
         else:
             newest = self._warehouse.newest_date()
             alerts = acceptances(self.log, newest, reason) if newest else []
-            lack = "No regression is open, and every night could be compared"
+            lack = (
+                "No regression is open, no busy query is broken, and every night could be compared"
+            )
         if not alerts:
             raise ConfigError(f"{lack}, so there is nothing to accept.")
         self.enter(alerts)
         self.store()
-        return next((alert for alert in alerts if alert.is_announced), alerts[0])
+        return sorted(alerts, key=lambda alert: not alert.is_announced)
 
 
 class Repairs:
@@ -189,7 +193,9 @@ def _export_metrics(
     last_success: dt.datetime | None = None,
     has_passed: bool = False,
     latest: Sequence[Mapping[str, Any]] = (),
+    changes: Sequence[Mapping[str, Any]] = (),
 ) -> list[str]:
     from mapwatch.alerts.metrics import Health, export_metrics
 
-    return export_metrics(config.alerts, config.site, Health(last_success, has_passed, latest), log)
+    health = Health(last_success, has_passed, latest, changes)
+    return export_metrics(config.alerts, config.site, health, log)

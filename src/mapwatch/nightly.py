@@ -99,18 +99,30 @@ def accept(
     *,
     date: dt.date | str | None = None,
 ) -> Alert:
-    """Close the open regression or break in comparisons, and make the latest day the baseline.
+    """Close the open regression, alert on busy queries and break in comparisons, and make the
+    latest day the baseline.
 
     With `date`, close that unpublished date's data alert instead, and leave the gap.
     """
+    return accept_all(spark, config, reason, date=date)[0]
+
+
+def accept_all(
+    spark: SparkSession,
+    config: Config | str | os.PathLike[str],
+    reason: str | None = None,
+    *,
+    date: dt.date | str | None = None,
+) -> list[Alert]:
+    """As `accept`, but returns an alert for each incident that it closed."""
     config, gap = load_config(config), None if date is None else as_date(date, "--date")
     warehouse = Warehouse(spark, config.warehouse)
     with warehouse.locked():
         RunLog(warehouse).require_owner(recorded_settings(config))
         announcer = Announcer(warehouse, config)
-        alert = announcer.accept(reason, gap)
+        alerts = announcer.accept(reason, gap)
         announcer.send()
-    return alert
+    return alerts
 
 
 def _all_published(attempts: Sequence[Attempt]) -> bool:

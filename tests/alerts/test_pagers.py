@@ -7,6 +7,7 @@ import pytest
 from servers import Answer, in_place_of_every_host
 from support import DATE
 from typer.testing import CliRunner
+from warehouses import stored
 
 from mapwatch.alerts.delivery import deliver, open_destinations
 from mapwatch.alerts.log import Alert
@@ -91,6 +92,15 @@ def test_an_incident_opens_once_and_only_its_own_recovery_closes_it(web, address
     assert incidents(web, PAGERS[address]) == [True, True, True]
     send(address, "resolved", title="MAP has recovered")
     assert incidents(web, PAGERS[address]) == [False, True, True]
+
+
+def test_broken_queries_and_a_conflict_are_incidents_of_their_own(web, broken_queries, clickbait):
+    queries = stored(broken_queries, "alerts", kind="query")
+    rows = [queries[0], *stored(clickbait, "alerts", cause="conflict"), queries[-1]]
+    deliver([Alert(**row) for row in rows], open_destinations([PAGERDUTY]), "de")
+    assert incidents(web, pagerduty) == [False, True]
+    assert queries[0]["losers"][0]["query"] in web.requests[0][2]
+    assert "the evidence conflicts" in web.requests[1][2]
 
 
 def test_an_incidents_key_is_the_same_in_every_process_and_release(web):

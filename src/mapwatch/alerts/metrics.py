@@ -11,6 +11,7 @@ from prometheus_client.exposition import basic_auth_handler
 
 from mapwatch.alerts.log import AlertLog
 from mapwatch.config import Alerts
+from mapwatch.sources.text import ALL
 
 _CELL = ("label_source", "frequency", "device")
 
@@ -20,6 +21,7 @@ class Health:
     last_success: dt.datetime | None
     has_passed: bool  # This run published every date that it was given.
     latest: Sequence[Mapping[str, Any]]  # The newest date's rows of map_daily.
+    changes: Sequence[Mapping[str, Any]] = ()  # And of changes.
 
 
 def export_metrics(settings: Alerts, site: str, health: Health, log: AlertLog | None) -> list[str]:
@@ -72,19 +74,31 @@ def _collect(site: str, health: Health, log: AlertLog | None) -> CollectorRegist
     has_baseline = any(row["baseline_date"] for row in health.latest)
     was_compared = has_baseline and not log.open_incident("uncompared")
     gauge("latest_date_compared", "1 if the newest date could be compared.", was_compared)
-    is_open = log.open_regression(dt.date.max) is not None
-    gauge("regression_open", "1 while a regression is open.", is_open)
+    regression = log.open_regression(dt.date.max)
+    gauge("regression_open", "1 while a regression is open.", regression is not None)
+    is_conflict = regression is not None and regression.cause == "conflict"
+    gauge("evidence_conflicting", "1 while the evidence on a regression conflicts.", is_conflict)
+    is_broken = log.open_incident("query") is not None
+    gauge("query_incident_open", "1 while busy queries are broken.", is_broken)
     gauge("undelivered_alerts", "Alerts that have yet to be sent.", len(log.undelivered()))
     if health.latest:
         midnight = dt.datetime.combine(health.latest[0]["date"], dt.time(), dt.UTC)
         gauge("latest_date_timestamp_seconds", "The newest published date.", midnight.timestamp())
     figures = {
-        "map": family("map", "MAP on the newest published date.", _CELL),
-        "change": family("map_change_ratio", "Its change against the last good day.", _CELL),
+        "map_index": family("map_index", "Quality over time: 100 on the first day.", _CELL),
+        "map_index_low": family("map_index_low", "The lower end of its 95% interval.", _CELL),
+        "map_index_high": family("map_index_high", "The upper end of its 95% interval.", _CELL),
+        "map": family("map", "Raw MAP. It moves with its labels: plot the index.", _CELL),
+        "change": family("map_change_ratio", "The change against the last good day.", _CELL),
         "search_coverage": family("search_coverage_ratio", "The share of searches scored.", _CELL),
     }
     for row in health.latest:
         for column, metric in figures.items():
-            if row[column] is not None:
+            if row.get(column) is not None:
                 metric.labels(site, *(row[name] for name in _CELL)).set(row[column])
+    for row in health.changes:
+        is_whole = row["frequency"] == row["device"] == row["segment"] == ALL
+        if is_whole and row["baseline"] == "last_good" and row.get("change_weighted") is not None:
+            meaning = "The whole's change, with each query weighted by its searches."
+            gauge("map_change_weighted_ratio", meaning, row["change_weighted"])
     return registry

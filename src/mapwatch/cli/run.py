@@ -31,7 +31,11 @@ def run(
         bool, typer.Option("--resume", help="Go on with a backfill from where it stopped.")
     ] = False,
     fail_on_regression: Annotated[
-        bool, typer.Option("--fail-on-regression", help="Exit 4 if a date has an open regression.")
+        bool,
+        typer.Option(
+            "--fail-on-regression",
+            help="Exit 4 if a date has an open regression. Busy queries that broke do not count.",
+        ),
     ] = False,
     no_send: Annotated[bool, typer.Option("--no-send", help="Store alerts but send none.")] = False,
     force: Annotated[
@@ -78,17 +82,17 @@ def accept(
     ] = None,
     verbose: Verbose = False,
 ) -> None:
-    """Close the open incident, and make the latest day the baseline."""
+    """Close the open incidents, and make the latest day the baseline."""
     with terminal(verbose) as stages:
         from mapwatch import nightly
         from mapwatch.config import load_config
 
         config = load_config(conf)
         with spark_for(config, stages, verbose) as spark:
-            alert = nightly.accept(spark, config, reason, date=date)
-        print(f"{alert.title}. {alert.message}")
-        if alert.delivery_error:
-            print(f"mapwatch: {alert.delivery_error} The next run tries again.", file=sys.stderr)
+            alerts = nightly.accept_all(spark, config, reason, date=date)
+        print(*dict.fromkeys(f"{alert.title}. {alert.message}" for alert in alerts), sep="\n")
+        for error in dict.fromkeys(filter(None, (alert.delivery_error for alert in alerts))):
+            print(f"mapwatch: {error} The next run tries again.", file=sys.stderr)
 
 
 def _run(
