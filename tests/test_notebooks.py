@@ -31,3 +31,4 @@ def test_a_notebook_runs_on_the_demo(demo, tmp_path, name):
         if "text/html" in out.get("data", {})
     ]
     assert SHOWS[name] in "".join(shown)
+    assert name != "1-morning-review" or "<th>map_index</th>" in "".join(shown)
