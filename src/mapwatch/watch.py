@@ -137,7 +137,7 @@ def _changes(found: Findings, cells: list[Cell], churn: Churn) -> Iterator[Row]:
     for cell, change in (dict.fromkeys(cells, Change()) | found.changes).items():
         row = asdict(cell) | asdict(change) | churn._asdict()
         row["baseline_nights"], row["nights"] = found.nights
-        row["satisfaction_z"] = found.testimony.satisfaction.get(cell)
+        row["satisfaction_z"] = (heard := found.testimony.satisfaction.get(cell)) and heard.seen
         for prefix, source in (("clicks", CLICKS_ALONE), ("editorial", "editorial")):
             said = found.by_source[source].get(cell, Change())
             row |= {f"{prefix}_{name}": getattr(said, name) for name in _SAID}

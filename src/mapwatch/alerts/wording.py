@@ -45,10 +45,10 @@ def regression(
 def _particulars(found: Findings) -> Iterator[str]:
     assert found.worst
     change = found.changes[found.worst]
-    if found.worst.limits and (whole := found.named("all")) and whole.change is not None:
-        yield f"Over all searches: {size(whole)}."
     if change.change_weighted is not None:
         yield f"With each query weighted by its searches: {change.change_weighted:+.1%}."
+    if found.worst.limits and (whole := found.named("all")) and whole.change is not None:
+        yield f"Over all searches: {size(whole)}."
     if change.label_source == "editorial" and "clicks" in found.testimony.estimates:
         yield "This is by editors' grades."
     if found.cause == "recall":
@@ -64,7 +64,10 @@ def _testimony(found: Findings) -> Iterator[str]:
     for name, said in (("clicks", clicks), ("editors' grades", grades)):
         if said and said.change is not None:
             yield f"- By {name}, it changed by {size(said)}."
-    if abs(z := found.testimony.satisfaction.get(found.worst, 0)) >= _TELLING:
+    z, promised = found.testimony.satisfaction.get(found.worst, (0.0, 0.0))
+    if abs(z) < _TELLING <= abs(z - promised):
+        yield "- How well clicked results satisfy, going by dwell, does not bear the clicks out."
+    elif abs(z) >= _TELLING:
         yield (
             f"- The results that rose satisfy {'less' if z < 0 else 'more'} once they are clicked, "
             f"going by dwell, last clicks and conversions ({abs(z):.1f} standard errors)."
@@ -140,8 +143,9 @@ def without_new_drop(
 
 
 def accepted(date: dt.date, incident: Alert, reason: str | None) -> Words:
+    size = "possible drop" if incident.cause == "conflict" else "drop"
     what = {
-        "regression": f"drop in MAP {_where(incident.segment)}",
+        "regression": f"{size} in MAP {_where(incident.segment)}",
         "query": "drop in busy queries",
         "data": "break in comparisons",
     }[incident.kind]

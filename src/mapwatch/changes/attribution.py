@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from mapwatch.arrays import Bools, Floats, offsets, ratio, total
+from mapwatch.arrays import Bools, Floats, Ints, offsets, ratio, total
 from mapwatch.changes.cells import Cell, Units
 from mapwatch.changes.matching import Matched, discount, mixes
 from mapwatch.changes.relevance import Relevance
@@ -16,6 +16,7 @@ from mapwatch.sources.text import segment_column
 
 _QUERIES, _DOCUMENTS = 10, 3
 _LARGE_SHIFT = 0.1
+_TOP = 3  # A worse order seldom takes a result from these ranks right off the list.
 
 
 @dataclass(frozen=True)
@@ -71,31 +72,45 @@ class QueryDiff:
         ]
 
     def recall_share(self, inside: Bools) -> float:
-        """The part of the loss due to results that left or entered the top k, at their usual
-        height. The rest is ordering.
+        """The part of the loss due to shorter lists, or to results that vanish however high they
+        stood. The rest is ordering, which pushes results off the end of the list.
         """
-        (was, shown), (high, higher) = (
+        (was, shown), (high, higher), (top, new_top) = (
             [inside @ side @ self._lists[name] for side in (self.units.before, self.units.after)]
-            for name in ("shown", "height")
+            for name in ("shown", "height", "top")
         )
-        came = (shown - was) * ratio(high + higher, was + shown)
-        return round(
-            float(np.clip(self._p @ came / min(self._p @ (higher - high), -1e-9), 0, 1)), 4
-        )
+        kept = np.minimum(was, shown)
+        gone, came = top * (1 - ratio(kept, was)), new_top * (1 - ratio(kept, shown))
+        vanished = self._p @ (gone - came) / max(self._p @ top, 1e-9)
+        shortened = 1 - higher.sum() / max(high.sum(), 1e-9)
+        lost = 1 - self._p @ higher / max(self._p @ high, 1e-9)
+        return round(float(np.clip(max(vanished, shortened) / max(lost, 1e-9), 0, 1)), 4)
 
     @cached_property
     def _lists(self) -> dict[str, sparse.csr_array]:
         """Searches by pairs."""
         search, pair, rank, _ = self._matched.results
         bounds, shape = offsets(search, len(self._matched.query)), self._gradient.shape
-        terms = {"shown": np.ones(len(rank)), "rank": rank * 1.0, "height": discount(rank)}
-        return {name: sparse.csr_array((x, pair, bounds), shape) for name, x in terms.items()}
+        terms = {"shown": rank > 0, "rank": rank, "height": discount(rank), "top": rank <= _TOP}
+        return {name: sparse.csr_array((x * 1.0, pair, bounds), shape) for name, x in terms.items()}
 
-    def _falls(self, unit: int) -> list[Fall]:
+    def fallen_share(self, unit: int) -> float:
+        """Of the earlier list, the share that is gone or stands two places lower or more."""
+        _, shown, (before, after), _ = self._moves(unit)
+        has_fallen = (shown[1] < shown[0] / 2) | (after >= before + 2)
+        return float(shown[0] @ has_fallen / max(shown[0].sum(), 1e-9))
+
+    def _moves(self, unit: int) -> tuple[Ints, Floats, Ints, Floats]:
+        """Its pairs, and how often, at what rank and how high each side showed them."""
         sides = sparse.vstack([self.units.before[[unit]], self.units.after[[unit]]])
         pairs = np.unique((sides @ self._lists["shown"]).indices)
-        shown, ranks, height = ((sides @ x)[:, pairs].toarray() for x in self._lists.values())
-        before, after = np.rint(ranks / shown.clip(min=1e-12)).astype(int)
+        shown, ranks, height = (
+            (sides @ self._lists[name])[:, pairs].toarray() for name in ("shown", "rank", "height")
+        )
+        return pairs, shown, np.rint(ranks / shown.clip(min=1e-12)).astype(int), height
+
+    def _falls(self, unit: int) -> list[Fall]:
+        pairs, shown, (before, after), height = self._moves(unit)
         has_left, harm = shown[1] < shown[0] / 2, (height[0] - height[1]) * self._p[pairs]
         fell = np.flatnonzero((self._p[pairs] >= 0.5) & (harm > 0) & (has_left | (after > before)))
         _, doc, docs = self._matched.pairs

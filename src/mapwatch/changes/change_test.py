@@ -10,7 +10,7 @@ from mapwatch.changes import arms
 from mapwatch.changes.attribution import Loser, Shift, explain_drop, largest_shift
 from mapwatch.changes.busy_queries import broken_queries
 from mapwatch.changes.cells import Cell, Units
-from mapwatch.changes.estimate import Estimates, estimate_cells, sign_test
+from mapwatch.changes.estimate import Estimates, Satisfaction, estimate_cells, sign_test
 from mapwatch.changes.imputation import from_grades
 from mapwatch.changes.matching import Matched, match
 from mapwatch.changes.panel import BUSIEST, busiest_queries, of_queries
@@ -133,11 +133,11 @@ class ChangeTest:
         self, matched: Matched, splits: Sequence[str | None]
     ) -> tuple[dict[str, Relevance], Testimony]:
         sources = self._judge(matched, clicks := read_clicks(matched))
-        satisfaction: dict[Cell, float] = {}
+        satisfaction: dict[Cell, Satisfaction] = {}
         if "clicks" in sources:
-            paired, scores = satisfaction_scores(matched, clicks)
+            paired, seen, promised = satisfaction_scores(matched, clicks, sources["clicks"].worth)
             for name in splits:
-                satisfaction.update(sign_test(Units(paired, name), scores))
+                satisfaction.update(sign_test(Units(paired, name), seen, promised))
 
         estimates: dict[str, Estimates] = {source: {} for source in sources}
         for source, relevance in sources.items():

@@ -114,14 +114,20 @@ def estimate_cells(
             yield cells[at], Estimate(source, *counts, wide, narrow, float(shared[at]), busy)
 
 
-def sign_test(units: Units, scores: Floats) -> Iterator[tuple[Cell, float]]:
-    """How many standard errors each cell's scores rose by, were the sides interchangeable."""
-    moved = units.difference(scores)
+class Satisfaction(NamedTuple):
+    """How far it rose, in standard errors, and how far it would have if the clicks were right."""
+
+    seen: float = 0.0
+    promised: float = 0.0
+
+
+def sign_test(units: Units, seen: Floats, promised: Floats) -> Iterator[tuple[Cell, Satisfaction]]:
+    """The standard errors are those of interchangeable sides."""
+    moves = units.difference(seen), units.difference(promised)
     for cell, cells in units.groupings():
-        rose, squares = (total(cell, x, len(cells)) for x in (moved, moved**2))
-        yield from (
-            (cells[at], round(rose[at] / sqrt(squares[at]), 3)) for at in squares.nonzero()[0]
-        )
+        *rises, squares = (total(cell, x, len(cells)) for x in (*moves, moves[0] ** 2))
+        for at in squares.nonzero()[0]:
+            yield cells[at], Satisfaction(*(round(r[at] / sqrt(squares[at]), 3) for r in rises))
 
 
 class _Reading(NamedTuple):

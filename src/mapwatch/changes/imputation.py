@@ -32,31 +32,41 @@ def from_grades(
     matched = matched.where(np.isin(matched.query, graded_query))
     is_graded, pair = ~np.isnan(is_relevant), matched.results.pair
     is_relevant, (before, after) = np.nan_to_num(is_relevant), _heights(matched)
-    kind, mirror = before * HEIGHT_CLASSES + after, after * HEIGHT_CLASSES + before
+    kind = before * HEIGHT_CLASSES + after
     # Each document counts about once, whether one list has it or all of them.
     weight = matched.evidence / matched.searches[query[pair]] / (1 + (before * after > 0))
     shown, graded, relevant = (
         total(kind, weight * flag, _KINDS) for flag in (1, is_graded[pair], is_relevant[pair])
     )
+    # Where a kind has far fewer grades than its mirror image, they are of results that the other
+    # side liked too, which are better than the rest.
+    coverage = ratio(graded, shown, 1.0)
+    mirrored = coverage.reshape(HEIGHT_CLASSES, -1).T.ravel()
+    typical = ratio(coverage, np.maximum(coverage, mirrored)) ** 2
     presence = matched.by_pair(1.0)
 
     def of_pairs(per_result: Floats) -> Floats:
         return ratio(matched.by_pair(per_result), presence)
 
-    odds, *shifts = (of_pairs(each[kind]) for each in _fit(graded, relevant))
-    # Some queries have more good answers than others.
-    p, counts = expit(odds), is_graded * total(pair, weight, len(query)).clip(max=1)
-    excess, spread = (total(query, counts * x, queries) for x in (is_relevant - p, p * (1 - p)))
-    odds += (excess / (spread + 2))[query]
-    guess = expit(odds) * (presence > 0)
-    p = np.where(is_graded, is_relevant, guess)
+    odds, *shifts = (of_pairs(each[kind]) for each in _fit(typical * graded, typical * relevant))
+    p, counts = expit(odds), total(pair, weight, len(query)).clip(max=1)
+
+    def odds_given(trusted: Floats) -> Floats:
+        """Some queries have more good answers than others."""
+        terms = (trusted * counts * x for x in (is_relevant - p, p * (1 - p)))
+        excess, spread = (total(query, term, queries) for term in terms)
+        given: Floats = odds + (excess / (spread + 2))[query]
+        return given
 
     # A grade whose mirror image is a guess counts as a guess too in the denominator. Otherwise
     # good results would weigh less on the graded side, by adding to what they are divided by.
-    known = is_graded * of_pairs(ratio(graded, shown, 1.0)[mirror])
+    known = is_graded * of_pairs(mirrored[kind])
+    blind, odds = expit(odds_given(known)) * (presence > 0), odds_given(1.0 * is_graded)
+    guess = expit(odds) * (presence > 0)
+    p = np.where(is_graded, is_relevant, guess)
     is_wanted = values(grades["grade"])[is_known] >= config.min_grade
     size = total(graded_query[is_known], is_wanted, queries)
-    size += total(query, (1 - known) * (guess - is_relevant), queries)
+    size += total(query, (1 - known) * (blind - is_relevant), queries)
     most = config.k if config.k and config.denominator == "capped" else None
     errors = np.column_stack([(expit(odds + shift) - guess) * ~is_graded for shift in shifts])
     return Relevance(matched, p, p, p, p * (1 - p), errors, size.clip(1, most))

@@ -42,6 +42,7 @@ class Relevance:
     errors: Floats  # What many pairs have in common: a column for each independent error.
     relevant: Floats  # For each query, what its AP is divided by.
     is_weak: bool = False  # It hardly tells what editors call relevant from the rest.
+    worth: Floats | float = NEUTRAL  # What a click on each pair should be worth, by `plug_in`.
 
 
 def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Relevance | None:
@@ -74,6 +75,7 @@ def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Releva
         0.1, 0.9
     )[kind]
     odds, precision = logit(usual) + (by_rate - 0.5) / variance, 1 / variance
+    worths, apart = np.full(2, NEUTRAL), 0.0
     if timed:
         worth, spread = ratio(gained, count, NEUTRAL), clicks.worth.var()
         tells = count / (spread + count * _STRAY_OF_WORTH**2)
@@ -97,17 +99,21 @@ def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Releva
         np.column_stack([1 - by_rate, by_rate])
         * [hypot(e, _UNRESOLVED * gap) for e in errors_of_rates],
     ]
+    plug_in = usual + ample * (p - usual)
+    # Relevant results get more than their share of the clicks.
+    of_clicks = expit(logit(plug_in) + np.log1p(gap / max(low, _LEAST_GAP)))
     length = np.bincount(matched.results.search, minlength=len(matched.query))
     return Relevance(
         matched,
         p,
-        plug_in=usual + ample * (p - usual),
+        plug_in=plug_in,
         unbiased=by_rate + ample * (p - by_rate),
         variance=(1 - ample) ** 2 * variance + ample * p * (1 - p),
         errors=np.hstack(errors) / gap,
         # Clicks say little of what was not shown, so this must not follow what was.
         relevant=reduce_by(np.maximum, matched.query, length, len(matched.searches), 1) * 1.0,
         is_weak=bool(high - low < _WEAK_GAP),
+        worth=worths[0] + apart * of_clicks,
     )
 
 

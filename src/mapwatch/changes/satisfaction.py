@@ -58,8 +58,11 @@ def read_clicks(matched: Matched) -> Clicks:
     return Clicks(result, worth.clip(0, 1))
 
 
-def satisfaction_scores(matched: Matched, clicks: Clicks) -> tuple[Matched, Floats]:
-    """The paired searches, each scored by how satisfying its results are once they are clicked.
+def satisfaction_scores(
+    matched: Matched, clicks: Clicks, promised: Floats | float
+) -> tuple[Matched, Floats, Floats]:
+    """The paired searches, each scored by how satisfying its results are once they are clicked,
+    and by how satisfying they would be if each pair's clicks were worth what is `promised`.
 
     Clicks cannot tell clickbait from relevance, and this can. It has a sign but no scale.
     """
@@ -74,7 +77,11 @@ def satisfaction_scores(matched: Matched, clicks: Clicks) -> tuple[Matched, Floa
     # Against results that stand as high, on either side.
     lower, higher = np.sort(height_class(paired.heights), axis=0)
     kind, trust = higher * HEIGHT_CLASSES + lower, 1 / (count + _FEW_CLICKS)
-    usual = ratio(np.bincount(kind, trust * summed), np.bincount(kind, trust * count))[kind]
-    excess = (trust * (summed - count * usual)).round(9)[paired.results.pair]
-    search, rank = paired.results.search, paired.results.rank
-    return paired, total(search, excess * discount(rank), len(paired.query))
+
+    def score(worth: Floats) -> Floats:
+        usual = ratio(np.bincount(kind, trust * worth), np.bincount(kind, trust * count))[kind]
+        search, pair, rank, _ = paired.results
+        excess = (trust * (worth - count * usual)).round(9)[pair]
+        return total(search, excess * discount(rank), len(paired.query))
+
+    return paired, score(summed), score(count * promised)

@@ -96,8 +96,9 @@ def _test(estimate: Estimate, share: float, false_alarms: float, min_effect: flo
     is_significant = p_value / 2 < false_alarms * share or (
         p_value < CLEAR and near_low > min_effect
     )
-    is_suspect = near_high < -min_effect or near_low > min_effect
-    verdict: Verdict = "too_little_data" if is_suspect or detectable > MOST_TO_MISS else "same"
+    is_suspect = (near_high < 0 or near_low > 0) and abs(change) >= min_effect
+    is_vague = max(detectable, -low, high) > MOST_TO_MISS
+    verdict: Verdict = "too_little_data" if is_suspect or is_vague else "same"
     if is_significant and abs(change) >= min_effect:
         verdict = "worse" if change < 0 else "better"
     # The interval holds what the tests cannot rule out, and no change has a test of its own.

@@ -10,19 +10,21 @@ from dataclasses import dataclass, replace
 from scipy import special
 
 from mapwatch.changes.cells import Cell
-from mapwatch.changes.estimate import Estimates, with_grades
+from mapwatch.changes.estimate import Estimates, Satisfaction, with_grades
 from mapwatch.changes.verdicts import Change, Changes, Verdict, judge, shares_of_alarms
 
 CLICKS_ALONE = "clicks alone"  # Before any other witness is heard.
 _SECOND_OPINION = 0.1  # Its share of the false alarms.
 _DOUBT = -2.0  # A witness this many standard errors below zero keeps a cell from being `better`.
+_FAINT = 1.0  # Satisfaction is blind to some drops, such as shorter lists. It then promises less.
+_SIGNS = {"better": 1, "worse": -1}
 _OPPOSITE: dict[Verdict, Verdict] = {"worse": "better", "better": "worse"}
 
 
 @dataclass(frozen=True)
 class Testimony:
     estimates: Mapping[str, Estimates]  # Under `clicks` and `editorial`, where they have any.
-    satisfaction: Mapping[Cell, float]  # In standard errors.
+    satisfaction: Mapping[Cell, Satisfaction]
     has_weak_clicks: bool = False
 
     def verdicts(self, false_alarms: float, min_effect: float) -> dict[str, Changes]:
@@ -53,11 +55,13 @@ class Testimony:
         """A move in clicks that satisfaction contradicts is of no known size or sign."""
         checked = dict(changes)
         for cell, share in shares_of_alarms(self.estimates.get("clicks", {})).items():
-            change, z = changes[cell], self.satisfaction.get(cell, 0.0)
-            against = {"better": z, "worse": -z}.get(change.verdict, 0.0)
-            if against < special.ndtri(false_alarms * share):
+            change, heard = changes[cell], self.satisfaction.get(cell, Satisfaction())
+            seen, promised = (_SIGNS.get(change.verdict, 0) * z for z in heard)
+            if seen < special.ndtri(false_alarms * share):
                 checked[cell] = _conflict(change)
-            elif change.verdict == "better" and z < _DOUBT:
+            elif change.verdict == "worse" and promised > _FAINT and seen < min(0, promised + _DOUBT):
+                checked[cell] = replace(change, verdict="conflicting").reaching(0.0)
+            elif change.verdict == "better" and seen < min(max(promised, 0) + _DOUBT, -_DOUBT):
                 checked[cell] = _withheld(change)
         return checked
 
@@ -74,10 +78,14 @@ def _with_editors(merged: Change, clicks: Change, grades: Change) -> Change:
 
 
 def _in_step(changes: Changes) -> Changes:
-    """While the witnesses conflict over the whole, no part of it is better."""
+    """While the witnesses conflict over the whole, no gain in a part of it is believed."""
     if changes[Cell()].verdict != "conflicting":
         return changes
-    return {c: _conflict(each) if each.verdict == "better" else each for c, each in changes.items()}
+    return changes | {
+        cell: _conflict(change)
+        for cell, change in changes.items()
+        if change.verdict in ("better", "too_little_data") and (change.change or 0) > 0
+    }
 
 
 def _conflict(change: Change) -> Change:
