@@ -119,11 +119,12 @@ def watch(today: Today, past: Past, test: ChangeTest) -> Watched:
 
 def _watch_queries(today: Today, baseline: dt.date, past: Past, test: ChangeTest) -> Alert | None:
     """An open incident keeps its own baseline, on which its queries were still sound."""
-    known = []
+    broken = test.broken_queries(past.held[baseline].panel, today.panel)
     if incident := past.log.open_incident("query", today.date):
         known = [loser["query"] for loser in incident.losers]
         baseline = incident.baseline_date if incident.baseline_date in past.days else baseline
-    broken = test.broken_queries(past.load([baseline])[baseline].panel, today.panel, known)
+        still = test.broken_queries(past.load([baseline])[baseline].panel, today.panel, known)
+        broken = still + [loser for loser in broken if loser.query not in {s.query for s in still}]
     return query_alert(past.log, today.date, baseline, broken, test.config.alerts.lookback_days)
 
 

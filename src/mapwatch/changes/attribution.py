@@ -81,7 +81,13 @@ class QueryDiff:
         )
         kept = np.minimum(was, shown)
         gone, came = top * (1 - ratio(kept, was)), new_top * (1 - ratio(kept, shown))
-        vanished = self._p @ (gone - came) / max(self._p @ top, 1e-9)
+        query = self._matched.pairs.query
+        # Where a whole top is swapped for a worse one, as many results come as go.
+        swapped = ratio(np.bincount(query, gone), np.bincount(query, top))[query] ** 2
+        vanished = max(
+            (gone - came).sum() / max(top.sum(), 1e-9),
+            self._p @ (swapped * (gone - came)) / max(self._p @ top, 1e-9),
+        )
         shortened = 1 - higher.sum() / max(high.sum(), 1e-9)
         lost = 1 - self._p @ higher / max(self._p @ high, 1e-9)
         return round(float(np.clip(max(vanished, shortened) / max(lost, 1e-9), 0, 1)), 4)

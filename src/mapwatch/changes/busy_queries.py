@@ -11,8 +11,10 @@ from mapwatch.changes.cells import Units
 from mapwatch.changes.relevance import Relevance
 
 _BUSIEST, _FEWEST_SEARCHES = 50, 30
-_LOST_SHARE, _LOST_AP = 0.5, 0.2
-_STILL_LOST = 1 / 3
+# The share of its AP that a query must lose, and the amount. Losing one good result is everyday
+# turnover, so it takes more than where most of the list fell.
+_LOSS, _LOSS_IF_UPSET, _UPSET = (0.6, 0.4), (0.3, 0.1), 0.55
+_STILL_LOST = 0.2
 _SURE = 2.0  # Standard errors.
 # A launch moves every query, so one is broken only if it lost this many times what is usual.
 _UNUSUAL, _FEWEST_PEERS = 3.5, 10
@@ -20,20 +22,26 @@ _MOST = 10
 
 
 def broken_queries(relevance: Relevance, known: Collection[str] = ()) -> list[Loser]:
-    """The busiest first. Those that are `known` to be broken stay so until they clearly mend."""
+    """The busiest first. If any are `known` to be broken, those of them that have not mended."""
     matched = relevance.matched
     diff = QueryDiff(relevance, units := Units(matched, None))
-    is_known = lookup(matched.queries.text, pa.array([*known], pa.string()))[units.query] >= 0
     loss = diff.before - diff.after
     share = ratio(loss, diff.before)
+    order = np.argsort(-units.traffic, kind="stable")
+    if known:
+        is_known = lookup(matched.queries.text, pa.array([*known], pa.string()))[units.query] >= 0
+        return diff.losers(order[(is_known & (share >= _STILL_LOST))[order]])
+
     moves = np.sort(np.abs(ratio(loss, np.maximum(diff.before, diff.after))))
     # Without the largest tenth, which holds the broken ones.
     usual = (
         np.sqrt(np.mean(moves[: len(moves) * 9 // 10] ** 2)) if len(moves) >= _FEWEST_PEERS else 0
     )
-    place = np.argsort(np.argsort(-units.traffic, kind="stable"))
-    is_busy = (place < _BUSIEST) & (units.searches >= _FEWEST_SEARCHES)
-    is_large = (share >= max(_LOST_SHARE, _UNUSUAL * usual)) & (loss >= _LOST_AP)
-    is_broken = is_busy & is_large & (loss > _SURE * diff.error)
-    found = np.flatnonzero(is_broken | (is_known & (share >= _STILL_LOST)))
-    return diff.losers(found[np.argsort(-units.traffic[found], kind="stable")][:_MOST])
+    is_clear = (units.searches >= _FEWEST_SEARCHES) & (loss > _SURE * diff.error)
+
+    def is_broken(unit: int) -> bool:
+        least, amount = _LOSS_IF_UPSET if diff.fallen_share(unit) >= _UPSET else _LOSS
+        return bool(share[unit] >= least and loss[unit] >= amount)
+
+    suspects = is_clear & (share >= max(_UNUSUAL * usual, _LOSS_IF_UPSET[0]))
+    return diff.losers([u for u in order[:_BUSIEST] if suspects[u] and is_broken(u)][:_MOST])

@@ -110,9 +110,9 @@ class ChangeTest:
         )
 
     def broken_queries(
-        self, before: pa.Table, after: pa.Table, known: Collection[str]
+        self, before: pa.Table, after: pa.Table, known: Collection[str] = ()
     ) -> list[Loser]:
-        """Among the busiest, and those that are `known` to have been broken."""
+        """Among the busiest, or else among those that are `known` to have been broken."""
         queries = pa.array([*busiest_queries(after, BUSIEST).to_pylist(), *known], pa.string())
         sides = ([of_queries(panel, queries)] for panel in (before, after))
         if not (matched := match(next(sides), next(sides), self.config.k)):

@@ -22,10 +22,11 @@ from mapwatch.changes.scores import Scores
 # With this many searches on each side, a query's clicks tell half of what they ever will.
 _HALF_KNOWN = 12
 # The readings have parted once they are this many standard errors from each other.
-_PARTED = 1.5
+_PARTED = 1.8
 # An interval allows for the precise reading being off by this, and by this share of itself.
 _UNSEEN, _UNSEEN_SHARE = 0.02, 0.25
 _SPREAD_OF_QUERIES = 0.12  # A few graded queries that did not move say little of the others.
+_WARINESS = 2  # Much of the grades' error is the bias of imputation, which no averaging removes.
 
 
 class Figure(NamedTuple):
@@ -74,7 +75,7 @@ Estimates = dict[Cell, Estimate]
 def with_grades(clicks: Estimate, grades: Estimate) -> Estimate:
     """Grades join the precise reading by their precision, so that a few of them move it little."""
     own, (graded, error) = clicks.precise, grades.best
-    variance = error**2 + _SPREAD_OF_QUERIES**2 / grades.effective_queries
+    variance = (_WARINESS * error) ** 2 + _SPREAD_OF_QUERIES**2 / grades.effective_queries
     share = own.error**2 / (own.error**2 + variance)
     return replace(
         clicks,

@@ -17,7 +17,7 @@ ALARMING = ("worse", "conflicting")
 
 # How the allowed false alarms are shared out. The segments' share is set aside even where there are
 # none, so that adding one weakens no other test.
-_SHARES = {"whole": 0.66, "band or device": 0.22, "band and device": 0.03, "segment": 0.09}
+_SHARES = {"whole": 0.73, "band or device": 0.18, "band and device": 0.02, "segment": 0.07}
 _POWER = special.ndtri(0.8)
 _FEWEST_QUERIES = 3
 # `better` pages nobody, so a gain that its own interval puts beyond `min_effect` needs only this.

@@ -14,7 +14,7 @@ from mapwatch.changes.estimate import Estimates, Satisfaction, with_grades
 from mapwatch.changes.verdicts import Change, Changes, Verdict, judge, shares_of_alarms
 
 CLICKS_ALONE = "clicks alone"  # Before any other witness is heard.
-_SECOND_OPINION = 0.1  # Its share of the false alarms.
+_SECOND_OPINION = 0.05  # Its share of the false alarms.
 _DOUBT = -2.0  # A witness this many standard errors below zero keeps a cell from being `better`.
 _FAINT = 1.0  # Satisfaction is blind to some drops, such as shorter lists. It then promises less.
 _SIGNS = {"better": 1, "worse": -1}
@@ -59,7 +59,9 @@ class Testimony:
             seen, promised = (_SIGNS.get(change.verdict, 0) * z for z in heard)
             if seen < special.ndtri(false_alarms * share):
                 checked[cell] = _conflict(change)
-            elif change.verdict == "worse" and promised > _FAINT and seen < min(0, promised + _DOUBT):
+            elif (
+                change.verdict == "worse" and promised > _FAINT and seen < min(0, promised + _DOUBT)
+            ):
                 checked[cell] = replace(change, verdict="conflicting").reaching(0.0)
             elif change.verdict == "better" and seen < min(max(promised, 0) + _DOUBT, -_DOUBT):
                 checked[cell] = _withheld(change)
