@@ -98,7 +98,9 @@ class QueryDiff:
         search, pair, rank, _ = self._matched.results
         bounds, shape = offsets(search, len(self._matched.query)), self._gradient.shape
         terms = {"shown": rank > 0, "rank": rank, "height": discount(rank), "top": rank <= _TOP}
-        return {name: sparse.csr_array((x * 1.0, pair, bounds), shape) for name, x in terms.items()}
+        return {
+            name: sparse.csr_array((x, pair, bounds), shape, float) for name, x in terms.items()
+        }
 
     def fallen_share(self, unit: int) -> float:
         """Of the earlier list, the share that is gone or stands two places lower or more."""

@@ -16,8 +16,9 @@ _BUSIEST, _FEWEST_SEARCHES = 50, 30
 _LOSS, _LOSS_IF_UPSET, _UPSET = (0.6, 0.4), (0.3, 0.1), 0.55
 _STILL_LOST = 0.2
 _SURE = 2.0  # Standard errors.
-# A launch moves every query, so one is broken only if it lost this many times what is usual.
-_UNUSUAL, _FEWEST_PEERS = 3.5, 10
+# A launch moves every query, so one is broken only if it lost this many times what is usual,
+# or nearly all.
+_UNUSUAL, _NEARLY_ALL, _FEWEST_PEERS = 4, 0.95, 10
 _MOST = 10
 
 
@@ -43,5 +44,5 @@ def broken_queries(relevance: Relevance, known: Collection[str] = ()) -> list[Lo
         least, amount = _LOSS_IF_UPSET if diff.fallen_share(unit) >= _UPSET else _LOSS
         return bool(share[unit] >= least and loss[unit] >= amount)
 
-    suspects = is_clear & (share >= max(_UNUSUAL * usual, _LOSS_IF_UPSET[0]))
+    suspects = is_clear & (share >= np.clip(_UNUSUAL * usual, _LOSS_IF_UPSET[0], _NEARLY_ALL))
     return diff.losers([u for u in order[:_BUSIEST] if suspects[u] and is_broken(u)][:_MOST])
