@@ -1,220 +1,185 @@
-"""Are the alerts right? Prints the tables in docs/alerts.md.
+"""Are the alerts and their figures right? Prints the tables in docs/accuracy.md.
 
-    python benchmarks/alerts.py [--searches 100000] [--worlds 4] [--rounds 10] [--processes 2]
+    python benchmarks/alerts.py [large | small] [--seed 1000] [--scale 1] [--rows FILE]
 
-Each world has 14 ordinary days behind it. Every trial is one more night after them, run through
-the job's own steps without Spark, on default settings and with 1,000 judged queries. After each
-round of trials the ordinary history moves on by a day. To save time, the click model is fitted on
-the ordinary nights and when the qrels change, and the other trials reuse it.
+Every night runs through the job's own steps without Spark, on default settings. A site first has
+some ordinary nights. Each trial then branches off for a night of its own kind, and goes on with a
+drop until it is caught. After every few trials, the site itself moves on by an ordinary night.
 """
 
 import argparse
-import copy
-import datetime as dt
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from unittest import mock
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import combinations
+from operator import or_
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-from scipy.optimize import brentq
+from moving_site import DROPS, HARMLESS, OTHERS, Site
 
-from mapwatch import parse_config
-from mapwatch.simulate.local import LocalJob
-from mapwatch.simulate.traffic import Scenario, simulate
-from mapwatch.simulate.truth import shown_pairs, true_ap
-from mapwatch.simulate.world import Ranker, World
-from mapwatch.study import study_window
+KINDS = HARMLESS | DROPS | OTHERS
+TRIALS_A_DAY, BROKEN = 8, 0.3
 
-QUERIES, JUDGED, DROP, FIXED_THRESHOLD = 10_000, 1000, 0.03, 0.02
-SOURCES = {name: {"path": "-"} for name in ("impressions", "clicks", "qrels")}
-HARMLESS = {
-    "no change": lambda truth, build: Scenario(),
-    "traffic mix": lambda truth, build: Scenario(zipf=1.1, device_shares=(0.7, 0.2, 0.1)),
-    "halved traffic": lambda truth, build: Scenario(),
-    "layout change": lambda truth, build: Scenario(slopes=(1.3, 1.0, 1.1)),
-    "15% fewer clicks": lambda truth, build: Scenario(click_share=0.85),
-    "new qrels": lambda truth, build: Scenario(),
-    "renamed device": lambda truth, build: Scenario(),
-    "A/B test of an equal ranker": lambda truth, build: Scenario(Ranker(build)),
-    "equally good ranker": lambda truth, build: Scenario(Ranker(build)),
-    "better ranker": lambda truth, build: Scenario(Ranker(build, error=0.88)),
-}
-# Each takes a strength, which is solved for a true drop of 3% in the segment that it hits.
-HARMFUL = {
-    "noisier ranker": ("all", lambda truth, build, x: Scenario(Ranker(damage=x))),
-    "worse new ranker": ("all", lambda truth, build, x: Scenario(Ranker(build, error=0.8 + x))),
-    "lost documents": ("all", lambda truth, build, x: Scenario(Ranker(lost_share=x / 5))),
-    "mobile only": (
-        "device=mobile",
-        lambda truth, build, x: Scenario(ranker_by_device={"mobile": Ranker(damage=x)}),
+
+@dataclass(frozen=True)
+class Plan:
+    searches: int
+    sites: int
+    days_before: int
+    most_nights: int  # In which to catch a drop.
+    pairs: int  # Of harmless kinds.
+    trials: dict
+
+
+ALONE = [name for name in HARMLESS if name != "ordinary"]
+PLANS = {
+    "large": Plan(
+        searches=100_000,
+        sites=16,
+        days_before=4,
+        most_nights=3,
+        pairs=150,
+        trials=dict.fromkeys(ALONE, 10)
+        | dict.fromkeys(DROPS | OTHERS, 16)
+        | {"noisier ranker, 3%": 32, "new ranker, 4% worse": 64},
     ),
-    "tail only": (
-        "frequency=tail",
-        lambda truth, build, x: Scenario(Ranker(damage=x, damaged_from=truth.tail_from)),
+    "small": Plan(
+        searches=10_000,
+        sites=14,
+        days_before=8,
+        most_nights=7,
+        pairs=80,
+        trials=dict.fromkeys(ALONE, 5) | {name: 14 for name in DROPS if "3%" in name},
     ),
 }
 
 
-class Truth:
-    """The true relative change in MAP, from the same searches played through both rankers."""
-
-    def __init__(self, world, searches):
-        self.world, popularity = world, world.popularity()
-        self.tail_from = int(np.searchsorted(np.cumsum(popularity), 0.8))
-        self.chance_of_a_search = -np.expm1(-searches * popularity)
-        self.before = self._play(Scenario())
-
-    def _play(self, scenario):
-        even = Scenario(scenario.ranker, scenario.ranker_by_device, zipf=0)
-        return simulate(self.world, even, dt.date(2024, 1, 1), 4 * QUERIES, (999_999,))
-
-    def change(self, scenario, segment="all"):
-        after, weight = self._play(scenario), self.chance_of_a_search.copy()
-        if segment == "frequency=tail":
-            weight[: self.tail_from] = 0
-        chosen = after.device == 0 if segment == "device=mobile" else None
-        judged = shown_pairs(self.world, self.before, after)
-        old, new = (true_ap(self.world, day, judged, chosen) for day in (self.before, after))
-        return np.nansum(new * weight) / np.nansum(old * weight) - 1
-
-    def solve(self, make, segment, drop):
-        return make(brentq(lambda x: self.change(make(x), segment) + drop, 0, 1, xtol=0.003))
+def held_to_truth(site, means, cell):
+    said = means.loc[cell]
+    truth = site.truth(said.baseline_date, *cell)
+    return {
+        "truth": truth,
+        "change": said.change,
+        "verdict": said.verdict,
+        "margin": (said.change_high - said.change_low) / 2,
+        "covered": None if pd.isna(said.change) else said.change_low <= truth <= said.change_high,
+    }
 
 
-class Trials:
-    def __init__(self, seed, searches):
-        self.world, self.searches, self.day = World(QUERIES, seed), searches, 0
-        self.study = None
-        self.truth, self.streams = Truth(self.world, searches), iter(range(10**5))
-        config = parse_config({"warehouse": "-", **SOURCES})
-        self.job = LocalJob(config, self.world.qrels(JUDGED))
-        for _ in range(10):
-            self.job.remember(*self._logs(self.day, Scenario(), searches))
-            self.day += 1
-        for _ in range(4):
-            self.advance()
+def measure(site, kind):
+    """Run a night, and hold what it said against the truth."""
+    results = site.night(kind)
+    means = results.tables["map_daily"].to_pandas().query("label_source == 'merged'")
+    means = means.set_index(["frequency", "device"])
+    alert, queries, uncompared = (
+        each if each and each.status == "opened" else None
+        for each in (results.alert, results.queries, results.uncompared)
+    )
+    row = {
+        "alert": bool(alert),
+        "query_alert": bool(queries),
+        "uncompared": bool(uncompared),
+        "better": (means.verdict == "better").any(),
+    }
+    row["whole_covered"] = (figures := held_to_truth(site, means, ("all", "all")))["covered"]
+    is_part = (cell := (kind.frequency, kind.device)) != ("all", "all")
+    row |= held_to_truth(site, means, cell) if is_part else figures
+    if scrambled := kind.ranker.get("scrambled"):
+        baseline = means.baseline_date["all", "all"]
+        # A random list may happen to be as good as the ranker's.
+        broken = [q for q in scrambled if site.truth(baseline, query=q) <= -BROKEN]
+        named = {loser["query"] for loser in queries.losers} if queries else set()
+        texts = site.world.query_text(np.array(broken, int)).to_pylist()
+        row |= {"broken": len(broken), "named": len(named & set(texts))}
+    return row
 
-    def _logs(self, day, scenario, searches, case=""):
-        date = dt.date(2024, 1, 1) + dt.timedelta(days=day)
-        if case.startswith("A/B"):
-            arms = {"control": Scenario(), "new": scenario}
-            halves = {arm: self._logs(day, own, searches // 2) for arm, own in arms.items()}
-            shown = [h[1].append_column("arm", pa.repeat(a, len(h[1]))) for a, h in halves.items()]
-            return date, pa.concat_tables(shown), pa.concat_tables(h[2] for h in halves.values())
-        traffic = simulate(self.world, scenario, date, searches, (next(self.streams),))
-        shown = traffic.impressions
-        if case == "renamed device":
-            renamed = pc.replace_substring(shown["device"], "mobile", "phone")
-            shown = shown.drop_columns("device").append_column("device", renamed)
-        return date, shown, traffic.clicks
 
-    def branch(self):
-        job = copy.copy(self.job)
-        job.evidence, job.past = dict(job.evidence), copy.copy(job.past)
-        job.past.sizes, job.past.held = dict(job.past.sizes), dict(job.past.held)
-        job.past.tests = dict(job.past.tests)
-        job.past.log = copy.deepcopy(job.past.log)
-        return job
+def run_site(seed, trials, plan):
+    site, rows = Site(seed, plan.searches), []
+    for _ in range(plan.days_before):
+        site.night()
+    for number, names in enumerate(trials, 1):
+        kind, branch = reduce(or_, map(KINDS.get, names)), site.branch(number)
+        row = measure(branch, kind) | {"seed": seed, "kinds": names}
+        row["caught"] = row["alert"]
+        for _ in range(plan.most_nights - 1):
+            if names[0] in DROPS and not row["caught"]:
+                row["caught"] = branch.night(kind).alert is not None
+        rows.append(row)
+        if number % TRIALS_A_DAY == 0:
+            row = measure(site, HARMLESS["ordinary"])
+            rows.append(row | {"seed": seed, "kinds": ("ordinary",)})
+            if row["alert"] or row["query_alert"]:  # It is counted, and must not hide the next.
+                site.job.past.log = type(site.job.past.log)()
+    return rows
 
-    def night(self, job, scenario, segment="all", share=1.0, later=0, case=""):
-        logs = self._logs(self.day + later, scenario, int(self.searches * share), case)
-        is_fresh = job is self.job or job.qrels is not self.job.qrels
 
-        def study(*arguments):
-            found = study_window(*arguments) if is_fresh else self.study
-            self.study = found if job is self.job else self.study
-            return found
+def deal(plan, scale, rng):
+    """The trials, each as the names of its kinds, in a list for each site."""
+    trials = [(name,) for name, count in plan.trials.items() for _ in range(round(count * scale))]
+    # Two changes of the ranker need not be harmless together.
+    pairs = [pair for pair in combinations(ALONE, 2) if not all(KINDS[n].ranker for n in pair)]
+    trials += [pairs[n] for n in np.resize(rng.permutation(len(pairs)), round(plan.pairs * scale))]
+    order, sites = rng.permutation(len(trials)), max(round(plan.sites * scale), 1)
+    return [[trials[n] for n in order[first::sites]] for first in range(sites)]
 
-        with mock.patch("mapwatch.night.study_window", study):
-            results = job.run(*logs).results
-        means = results.tables["map_daily"].to_pandas().query("label_source == 'merged'")
-        means = means.set_index(["frequency", "device"])
-        cell = {"all": ("all", "all"), "device=mobile": ("all", "mobile")}.get(
-            segment, ("tail", "all")
+
+def print_tables(nights, plan):
+    def figures(these):
+        truth, change, margin = (
+            these[n].astype(float).mean() for n in ("truth", "change", "margin")
         )
-        row, alert = means.loc[cell], results.alert
-        return {
-            "alert": alert is not None and alert.status == "opened",
-            "uncompared": results.uncompared is not None and results.uncompared.is_open,
-            "named": alert is not None and alert.segment == segment,
-            "fixed": means.raw_change["all", "all"] <= -FIXED_THRESHOLD,
-            **row[["change", "change_low", "change_high"]],
-        }
+        held = these.covered.dropna()
+        return f"{truth:+.1%} | {change:+.1%} ±{100 * margin:.1f} | {held.sum()} of {len(held)} |"
 
-    def advance(self):
-        """One more ordinary night. A false alert on it is counted, and then forgotten."""
-        outcome = self.night(self.job, Scenario()) | {"truth": 0.0}
-        self.job.past.log, self.day = type(self.job.past.log)(), self.day + 1
-        return outcome
+    def of(*names):
+        return nights[nights.kinds.map(lambda kinds: any(name in kinds for name in names))]
 
-    def harmless(self, name, build):
-        if name == "no change":
-            return self.advance()
-        job, scenario = self.branch(), HARMLESS[name](self.truth, build)
-        if name == "new qrels":
-            job.qrels = self.world.qrels(JUDGED * 3 // 2, batch=build)
-        outcome = self.night(job, scenario, share=0.5 if name == "halved traffic" else 1, case=name)
-        return outcome | {"truth": self.truth.change(scenario) / (2 if "A/B" in name else 1)}
-
-    def harmful(self, name, build):
-        segment, make = HARMFUL[name]
-        scenario = self.truth.solve(partial(make, self.truth, build), segment, DROP)
-        outcome = self.night(self.branch(), scenario, segment)
-        return outcome | {"truth": self.truth.change(scenario, segment)}
-
-    def slide(self):
-        """The night on which a slide of 0.5% a day is caught, by us and by the fixed threshold."""
-        job, fixed = self.branch(), None
-        for night in range(1, 15):
-            scenario = self.truth.solve(lambda x: Scenario(Ranker(damage=x)), "all", 0.005 * night)
-            outcome = self.night(job, scenario, later=night - 1)
-            fixed = fixed or (outcome["fixed"] and night)
-            if outcome["alert"]:
-                return night, fixed or None
-        return None, fixed or None
-
-
-def run_world(seed, searches, rounds):
-    trials, rows = Trials(seed, searches), []
-    for build in range(1, rounds + 1):
-        rows += [{"case": name, **trials.harmless(name, build)} for name in HARMLESS]
-        if build % 2:
-            rows += [{"case": name, **trials.harmful(name, build)} for name in HARMFUL]
-    return rows, trials.slide()
+    heads = "True | Reported | Covered |"
+    print(f"| Harmless night | Trials | Regressions | Query alerts | {heads}")
+    print("|---" * 7 + "|")
+    for name, these in {**{n: of(n) for n in HARMLESS}, "**all**": of(*HARMLESS)}.items():
+        counts = " | ".join(str(these[n].sum()) for n in ("alert", "query_alert"))
+        print(f"| {name} | {len(these)} | {counts} | {figures(these)}")
+    print(f"\n| Drop | Trials | First night | Within {plan.most_nights} nights | {heads}")
+    print("|---" * 7 + "|")
+    for name, these in {**{n: of(n) for n in DROPS}, "**all**": of(*DROPS)}.items():
+        if len(these):
+            counts = f"{len(these)} | {these.alert.sum()} | {these.caught.sum()}"
+            print(f"| {name} | {counts} | {figures(these)}")
+    parts = of(*(name for name, kind in DROPS.items() if {kind.device, kind.frequency} != {"all"}))
+    print(
+        f"\nWith a drop in one part, the whole was covered {parts.whole_covered.sum()} times",
+        end="",
+    )
+    print(f" of {len(parts)}. Nights not compared: {nights.uncompared.sum()} of {len(nights)}.")
+    if len(bait := of("clickbait")):
+        top = of("three top queries broken")
+        print(
+            f"Clickbait: {bait.alert.sum()} alerts in {len(bait)} trials, and {bait.better.sum()} "
+            f"with a cell called better. Broken top queries: {top.named.sum():.0f} named of "
+            f"{top.broken.sum():.0f}."
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    for name, default in {"searches": 100_000, "worlds": 4, "rounds": 10, "processes": 2}.items():
-        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("plan", nargs="?", choices=PLANS, default="large")
+    parser.add_argument("--seed", type=int, default=1000, help="of the first site")
+    parser.add_argument("--scale", type=float, default=1, help="a factor on the number of trials")
+    parser.add_argument("--processes", type=int, default=2)
+    parser.add_argument("--rows", help="a CSV file to write every trial to")
     options = parser.parse_args()
-    work = partial(run_world, searches=options.searches, rounds=options.rounds)
+    plan = PLANS[options.plan]
+    trials = deal(plan, options.scale, np.random.default_rng(options.seed))
+    seeds = range(options.seed, options.seed + len(trials))
     with ProcessPoolExecutor(options.processes) as pool:
-        worlds = list(pool.map(work, range(101, 101 + options.worlds)))
-    nights = pd.DataFrame([row for rows, _ in worlds for row in rows]).infer_objects()
-    nights["miss"] = (nights.change - nights.truth).abs()
-    nights["covered"] = nights.truth.between(nights.change_low, nights.change_high)
-    groups = {name: [name] for name in HARMLESS} | {"**harmless**": list(HARMLESS)}
-    groups |= {name: [name] for name in HARMFUL} | {"**harmful**": list(HARMFUL)}
-    print(
-        "| Night | Trials | Alerts | Not compared | Named rightly | Fixed threshold | True "
-        "| Reported | Within 2 points | Covered |"
-    )
-    print("|---" * 10 + "|")
-    for name, cases in groups.items():
-        these = nights[nights.case.isin(cases)]
-        named = these.named.sum() if cases[0] in HARMFUL else ""
-        print(
-            f"| {name} | {len(these)} | {these.alert.sum()} | {these.uncompared.sum()} "
-            f"| {named} | {these.fixed.sum()} "
-            f"| {these.truth.mean():+.1%} | {these.change.mean():+.1%} "
-            f"| {(these.miss <= 0.02).mean():.0%} | {these.covered.mean():.0%} |"
-        )
-    ours, fixed = zip(*(slide for _, slide in worlds), strict=True)
-    print(f"\nThe slide was caught on nights {ours}; by then the fixed threshold fired on {fixed}.")
+        sites = pool.map(partial(run_site, plan=plan), seeds, trials)
+        nights = pd.DataFrame([row for rows in sites for row in rows])
+    if options.rows:
+        nights.to_csv(options.rows, index=False)
+    print_tables(nights, plan)
 
 
 if __name__ == "__main__":

@@ -96,7 +96,7 @@ def watch(today: Today, past: Past, test: ChangeTest) -> Watched:
         _add_changes(means + segments, found, last_good)
         _add_raw_changes(means, held[last_good].means)
         is_told = regression and regression.is_open and regression.baseline_date == last_good
-        fault = None if is_told else _why_untested(today, last_good, found, past)
+        fault = None if is_told else _why_untested(today, outcome, last_good, found, past)
         uncompared = lasting_alert(past.log, date, "uncompared", fault, last_good)
         queries = _watch_queries(today, last_good, past, test)
     cells = [_series(row)[1] for row in means]
@@ -146,7 +146,7 @@ def _changes(found: Findings, cells: list[Cell], churn: Churn) -> Iterator[Row]:
 
 
 def _why_untested(
-    today: Today, baseline: dt.date, found: Findings, past: Past
+    today: Today, outcome: Outcome, baseline: dt.date, found: Findings, past: Past
 ) -> wording.Words | None:
     """None unless the site could be tested before, and cannot tonight."""
     date, now, before = today.date, found.changes[Cell()], past.held[baseline]
@@ -160,6 +160,7 @@ def _why_untested(
     searches = [max(values(means["total_searches"])) for means in (before.means, today.map_daily)]
     queries = [pc.unique(day.panel["query"]) for day in (before, today)]
     shared = int((lookup(queries[1], queries[0]) >= 0).sum())
+    since = [outcome, *(each for day, each in past.days.items() if baseline < day < date)]
     if searches[1] < THIN * searches[0]:
         cause = f"It has {searches[1]:,} searches, against {searches[0]:,}."
     elif shared < _FEW_SHARED * len(queries[1]):
@@ -172,6 +173,8 @@ def _why_untested(
             "Clicks hardly tell what editors call relevant from the rest, and too few of the "
             "results have a grade to do without them."
         )
+    elif "clicks" in (now.label_source or "") and any(day.churn.launch for day in since):
+        return None  # A launch is hard to judge in one night. The next ones add to the evidence.
     else:
         cause = (
             "Too few of the results that differ have grades or clicks. To have some graded: "
