@@ -36,21 +36,21 @@ ALONE = [name for name in HARMLESS if name != "ordinary"]
 PLANS = {
     "large": Plan(
         searches=100_000,
-        sites=16,
+        sites=14,
         days_before=4,
         most_nights=3,
-        pairs=150,
-        trials=dict.fromkeys(ALONE, 10)
-        | dict.fromkeys(DROPS | OTHERS, 16)
-        | {"noisier ranker, 3%": 32, "new ranker, 4% worse": 64},
+        pairs=168,
+        trials=dict.fromkeys(ALONE, 8)
+        | dict.fromkeys(DROPS | OTHERS, 12)
+        | {"noisier ranker, 3%": 20, "new ranker, 4% worse": 50},
     ),
     "small": Plan(
         searches=10_000,
-        sites=14,
+        sites=10,
         days_before=8,
         most_nights=7,
-        pairs=80,
-        trials=dict.fromkeys(ALONE, 5) | {name: 14 for name in DROPS if "3%" in name},
+        pairs=60,
+        trials=dict.fromkeys(ALONE, 4) | {name: 12 for name in DROPS if "3%" in name},
     ),
 }
 

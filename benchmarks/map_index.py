@@ -1,6 +1,6 @@
 """Does the index follow the truth for six weeks? Prints the table in docs/accuracy.md.
 
-    python benchmarks/map_index.py [--seed 2000] [--sites 4] [--searches 100000]
+    python benchmarks/map_index.py [--seed 2000] [--sites 2] [--searches 100000]
 
 The stock turns over, users have weekends, and a better ranker is launched after three weeks. Every
 line is measured from the mean of its first week.
@@ -35,7 +35,7 @@ def run_site(seed, searches):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    for name, default in {"seed": 2000, "sites": 4, "searches": 100_000, "processes": 2}.items():
+    for name, default in {"seed": 2000, "sites": 2, "searches": 100_000, "processes": 2}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.sites)
