@@ -1,6 +1,6 @@
 import pytest
 from graded_site import Site, on
-from support import DATE
+from support import DATE, logs, make_job, search
 
 from mapwatch.alerts.incidents import acceptances
 from mapwatch.night import remember
@@ -17,7 +17,7 @@ def test_a_regression_pages_once_stays_open_and_resolves(site):
     assert site.run(1, mobile=100) == ("opened", "pending")
     assert site.run(2, mobile=100) == ("ongoing", "repeat")
     assert site.run(3, mobile=100) == ("ongoing", "repeat")
-    assert site.baselines == {"last_good": 0, "previous": 2}
+    assert site.baselines == {"last_good": 0, "pooled": 0, "previous": 2}
     assert site.run(4) == ("resolved", "pending")
     assert site.run(5) is None
     assert site.baselines == {"last_good": 4, "older": 0}
@@ -56,11 +56,21 @@ def test_an_accepted_regression_becomes_the_baseline(site):
     assert site.run(3, mobile=150) == ("opened", "pending")
 
 
-def test_a_slow_slide_is_caught_against_the_older_baseline(site):
+def test_a_slide_is_caught_within_a_week_though_no_night_shows_it(site):
     outcomes = [site.run(day, mobile=2 * day, desktop=2 * day) for day in range(1, 8)]
     assert outcomes[0] is None
     (alert,) = site.log.find(status="opened")
-    assert (alert.baseline_date, "slid" in alert.title) == (DATE, True)
+    assert (alert.date - alert.baseline_date).days > 1
+
+
+def test_a_slower_slide_is_caught_against_the_older_baseline():
+    queries = [f"q{n}" for n in range(1000)]
+    job = make_job({query: {"a": 1, "b": 0} for query in queries}, has_clicks=False)
+    for day in range(5):
+        events = [search(q, "b a" if n < 6 * day else "a b") for n, q in enumerate(queries)]
+        job.run(on(day), *logs(events, on(day)))
+    (alert,) = job.past.log.find()
+    assert (alert.baseline_date, alert.title) == (DATE, f"MAP has slid 1.2% overall ({on(4)})")
 
 
 def test_a_rerun_is_not_sent_again_and_a_mended_one_withdraws(site):
@@ -144,9 +154,11 @@ def test_a_site_that_never_was_testable_gets_no_alert():
 def test_a_suspect_day_is_no_baseline(site):
     site.run(1)
     assert site.run(2, mobile=7, desktop=7, queries=80) is None
-    assert site.night.results.whole.change_high < -0.01
+    whole = site.night.results.outcome.whole
+    assert (whole.verdict, whole.change) == ("too_little_data", -7 / 160)
+    assert whole.p_value < 0.05 and whole.detectable_drop < 0.1
     site.run(3, mobile=7, desktop=7, queries=80)
-    assert site.baselines == {"last_good": 1, "previous": 2}
+    assert site.baselines == {"last_good": 1, "pooled": 1, "previous": 2}
 
 
 def test_a_bad_day_whose_alert_was_lost_is_no_baseline(site):

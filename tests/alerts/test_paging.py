@@ -84,6 +84,6 @@ def test_a_baseline_that_turns_out_bad_shows_no_recovery():
 
 def test_an_incident_whose_good_days_are_lost_stays_open():
     site = story(60)
-    del site.job.past.sizes[on(0)]
+    del site.job.past.days[on(0)]
     assert rerun(site, 2, 60) == []
     assert (site.baselines, site.log.open_regression(on(3)).status) == ({"previous": 1}, "ongoing")

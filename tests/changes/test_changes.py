@@ -29,17 +29,17 @@ def test_a_first_night_has_nothing_to_compare():
 
 
 @pytest.mark.parametrize(
-    "scenario",
+    ("scenario", "searches"),
     [
-        Scenario(zipf=1.15, device_shares=(0.8, 0.1, 0.1)),
-        Scenario(slopes=(1.4, 1.1, 1.2)),
-        Scenario(click_share=0.7),
-        Scenario(Ranker(build=1), click_share=0.7),
+        (Scenario(zipf=1.15, device_shares=(0.8, 0.1, 0.1)), 12_000),
+        (Scenario(slopes=(1.4, 1.1, 1.2)), 12_000),
+        (Scenario(click_share=0.7), 12_000),
+        (Scenario(Ranker(build=1), click_share=0.7), 60_000),
     ],
     ids=["traffic mix", "layout", "fewer clicks", "equal ranker and fewer clicks"],
 )
-def test_harmless_nights_raise_nothing(scenario):
-    night = second_night(scenario)
+def test_harmless_nights_raise_nothing(scenario, searches):
+    night = second_night(scenario, searches=searches)
     row = change(night)
     assert night.results.alert is None
     assert row["verdict"] == "same"
@@ -52,8 +52,10 @@ def test_a_good_launch_that_lowers_raw_map_is_called_better():
     night = nights.run(launch)
     row = overall(night, "editorial")
     assert row["raw_change"] < -0.1
-    assert (row["verdict"], night.results.alert) == ("better", None)
-    assert row["change_low"] < true_change(launch) < row["change_high"]
+    assert (overall(night)["verdict"], night.results.alert) == ("better", None)
+    for each in (row, overall(night)):
+        assert each["change_low"] < true_change(launch) < each["change_high"]
+        assert each["change"] == pytest.approx(true_change(launch), abs=0.04)
     assert "labels" in row["note"]
 
 

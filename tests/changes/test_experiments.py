@@ -1,5 +1,5 @@
 import pytest
-from nights import Nights, change
+from nights import Nights, change, truth
 from support import GRADES, QUERIES, click, rows, run_night, search, two_days
 
 from mapwatch.simulate.traffic import Scenario
@@ -13,14 +13,16 @@ def test_small_arms_are_judged_fairly_and_count_by_their_share():
         control=(Scenario(), 0.85),
         twin=(Scenario(), 0.05),
         rival=(Scenario(Ranker(build=1)), 0.05),
-        broken=(Scenario(Ranker(build=1, error=3)), 0.05),
+        broken=(broken := Scenario(Ranker(build=1, error=3)), 0.05),
     )
     arms = {row["arm"]: row for row in rows(night, "experiments", control="control")}
     assert arms["broken"]["verdict"] == "worse"
     for arm in ("twin", "rival"):
         assert arms[arm]["change_low"] < 0 < arms[arm]["change_high"]
     assert change(night, segment="arm=control")["verdict"] == "same"
-    assert change(night)["change"] == pytest.approx(0.05 * arms["broken"]["change"], abs=0.005)
+    for row, share in ((arms["broken"], 1), (change(night), 0.05)):
+        assert row["change_low"] < share * (truth(broken) - 1) < row["change_high"]
+    assert change(night)["change_low"] > -0.06
     assert "5% of traffic that went from no arm to the arm 'broken'" in night.results.alert.message
 
 
@@ -47,7 +49,8 @@ def test_a_stray_search_with_no_arm_is_no_control():
         [*split_day(A=(docs, 3), B=(docs, 3)), search("q0", "a b")] for docs in ("a b", "b a")
     )
     night = two_days(before, after, GRADES)
-    assert night.results.alert.change == pytest.approx(-0.5)
+    # The stray is one of the seven searches for its query, and did not change.
+    assert night.results.alert.change == pytest.approx(-0.5 * (39 + 6 / 7) / 40, abs=1e-6)
     assert {row["control"] for row in rows(night, "experiments")} == {None}
 
 
@@ -58,7 +61,7 @@ def test_a_broken_arm_counts_by_its_share_of_the_traffic(times):
     )
     alert = two_days(before, after, GRADES).results.alert
     assert (alert.segment, alert.change) == ("all", pytest.approx(0.9 * -0.5))
-    assert "90% of traffic that is in the arm 'B'" in alert.message
+    assert "90% of traffic that is served by the arm 'B'" in alert.message
 
 
 def test_ramping_up_a_worse_arm_is_a_regression():

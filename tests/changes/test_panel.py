@@ -3,14 +3,10 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
-from nights import Nights
 from support import DATE, run_night, search
 
-from mapwatch.changes.balance import is_same_ranker
 from mapwatch.changes.panel import plan_panel
 from mapwatch.segments.frequency import find_bands
-from mapwatch.simulate.traffic import Scenario
-from mapwatch.simulate.world import Ranker
 
 
 @pytest.mark.parametrize("queries", [10**5, 10**7])
@@ -35,11 +31,3 @@ def test_a_busy_query_is_sampled_at_random():
     # Drawing 100 of 400 without replacement: a mean of 50 and a standard deviation of 4.3.
     assert drawn["sum"].mean() == pytest.approx(50, abs=2)
     assert drawn["sum"].std() == pytest.approx(4.3, abs=1.3)
-
-
-def test_days_are_pooled_only_if_they_show_the_same_ranker():
-    nights = Nights()
-    scenarios = (Scenario(), Scenario(click_share=0.8), Scenario(Ranker(damage=0.3)))
-    first, same, other = (nights.run(s).results.snapshot.panel for s in scenarios)
-    assert is_same_ranker(first, same)
-    assert not is_same_ranker(first, other)

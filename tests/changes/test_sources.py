@@ -61,10 +61,21 @@ def test_each_label_source_has_its_own_change(weak):
     assert row["change_low"] < 0 < row["change_high"]
 
 
-def test_weak_clicks_raise_nothing_against_grades_that_see_no_drop():
-    night = nights(lambda query: "abcd", lambda query: "acdb", lambda query: "b")
-    assert [overall(night, s)["verdict"] for s in ("clicks", "editorial")] == ["worse", "same"]
-    assert night.results.alert is None
+@pytest.fixture(scope="module")
+def misled():
+    """Users like an irrelevant result, which falls from second to fourth: half of AP by clicks."""
+    return nights(lambda query: "abcd", lambda query: "acdb", lambda query: "b")
+
+
+def test_weak_clicks_raise_nothing_against_grades_that_see_no_drop(misled):
+    assert [overall(misled, s)["verdict"] for s in ("clicks", "editorial")] == ["worse", "same"]
+    assert misled.results.alert is None
+
+
+def test_the_index_by_weak_clicks_is_no_surer_than_their_change(misled):
+    row = overall(misled, "clicks")
+    assert row["map_index_low"] < 50 < row["map_index_high"]
+    assert overall(misled)["map_index"] == 100
 
 
 def test_a_fall_in_graded_queries_is_heard_over_useful_clicks_on_many_others():
