@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mapwatch.arrays import distinct, encode, total, values
-from mapwatch.changes.panel import Plan, draw_panel
+from mapwatch.changes.panel import Plan, draw_panel, scramble
 from mapwatch.config import Config
 from mapwatch.config.sources import Clicks
 from mapwatch.labels import agreement
@@ -172,10 +172,11 @@ def score(
     plan: Plan,
     has_weak_clicks: bool = False,
 ) -> Iterator[Piece]:
-    searches = shard.table("searches")
+    searches, grades = shard.table("searches"), shard.table("grades") or NO_GRADES
     if searches is None:
+        yield pack("panel_grades", _panel_grades(grades, pa.array([], pa.string()), plan))
         return
-    queries, grades = distinct(searches["query"])[1], shard.table("grades") or NO_GRADES
+    queries = distinct(searches["query"])[1]
     pairs = sum_pairs(queries, shard.tables("clicks"), grades, model.statistics if model else None)
     labels = make_labels(pairs, model, config.min_grade, has_weak_clicks=has_weak_clicks)
     lists = pairs.lists(searches)
@@ -192,8 +193,14 @@ def score(
     yield pack("queue", judging_queue(labels, lists, weight, config.k))
     panel = draw_panel(searches, band, total(pairs.query, labels.is_graded, len(queries)) > 0, plan)
     yield pack("panel", panel, small=True)
-    yield pack("panel_grades", grades.filter(pc.is_in(grades["query"], pc.unique(panel["query"]))))
+    yield pack("panel_grades", _panel_grades(grades, pc.unique(panel["query"]), plan))
     yield _tally(count_output(labels, label_rows, query_ap))
+
+
+def _panel_grades(grades: pa.Table, drawn: pa.Array, plan: Plan) -> pa.Table:
+    """Also those of queries that any night would draw: pooled nights have more than tonight's."""
+    is_sampled = scramble(text_keys(grades["query"])) < plan.graded_rate * 2**31
+    return grades.filter(pc.or_(pc.is_in(grades["query"], drawn), pa.array(is_sampled)))
 
 
 def busiest(piece: Piece, most: int) -> list[str]:
