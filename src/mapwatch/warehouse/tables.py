@@ -241,7 +241,8 @@ _ARM: Columns = {
 EXPERIMENTS = Table(
     "experiments",
     "Each arm against the control, and each version of the ranker against the one that was there "
-    "first: one row per date, split and arm.",
+    "first: one row per date, split and arm. A version has raw MAP, searches and rates only if "
+    "`ranker` is one of `segments`.",
     {
         "split": (TEXT, "The impression column that tells the two apart: arm or ranker."),
         "arm": (TEXT, "The arm, or the version."),
