@@ -98,7 +98,7 @@ def watch(today: Today, past: Past, test: ChangeTest) -> Watched:
         is_told = regression and regression.is_open and regression.baseline_date == last_good
         fault = None if is_told else _why_untested(today, outcome, last_good, found, past)
         uncompared = lasting_alert(past.log, date, "uncompared", fault, last_good)
-        queries = _watch_queries(today, last_good, past, test)
+        queries = _watch_queries(today, past, test)
     cells = [_series(row)[1] for row in means]
     changes = [
         row | {"baseline": role, "baseline_date": baselines[role]}
@@ -117,9 +117,12 @@ def watch(today: Today, past: Past, test: ChangeTest) -> Watched:
     )
 
 
-def _watch_queries(today: Today, baseline: dt.date, past: Past, test: ChangeTest) -> Alert | None:
-    """An open incident keeps its own baseline, on which its queries were still sound."""
-    broken = test.broken_queries(past.held[baseline].panel, today.panel)
+def _watch_queries(today: Today, past: Past, test: ChangeTest) -> Alert | None:
+    """Against the latest full day. An incident keeps the one on which its queries were sound."""
+    earlier = sorted(day for day in past.days if day < today.date)
+    full = [day for day in earlier if past.days[day].size >= THIN * len(today.panel)]
+    baseline = (full or earlier)[-1]
+    broken = test.broken_queries(past.load([baseline])[baseline].panel, today.panel)
     if incident := past.log.open_incident("query", today.date):
         known = [loser["query"] for loser in incident.losers]
         baseline = incident.baseline_date if incident.baseline_date in past.days else baseline

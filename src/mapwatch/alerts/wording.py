@@ -39,7 +39,8 @@ def regression(
     if found.losers and (found.cause != "conflict" or change.label_source == "editorial"):
         lines += ["", "Queries that lost most (expected AP), and their relevant results that fell:"]
         lines += map(_loser, found.losers[:_LISTED])
-    return title, "\n".join([*lines, "", f"It stays open until MAP recovers. {_TO_ACCEPT}"])
+    end = "the evidence agrees" if found.cause == "conflict" else "MAP recovers"
+    return title, "\n".join([*lines, "", f"It stays open until {end}. {_TO_ACCEPT}"])
 
 
 def _particulars(found: Findings) -> Iterator[str]:

@@ -51,7 +51,7 @@ class QueryDiff:
         if relevance.p is not relevance.unbiased:  # Clicks have no count of their own.
             relevant = total(self._matched.pairs.query, self._p, len(relevant)).clip(min=1)
         ap, self._gradient = average_precision(self._matched, self._p, relevant)
-        self.before, self.after = units.before @ ap, units.after @ ap
+        self.before, self.after = units.before @ ap.clip(max=1), units.after @ ap.clip(max=1)
 
     @cached_property
     def error(self) -> Floats:

@@ -10,9 +10,9 @@ from mapwatch.changes.attribution import Loser, QueryDiff
 from mapwatch.changes.cells import Units
 from mapwatch.changes.relevance import Relevance
 
-_BUSIEST, _FEWEST_SEARCHES = 50, 30
+_BUSIEST, _VERY_BUSIEST, _FEWEST_SEARCHES = 50, 15, 30
 # The share of its AP that a query must lose, and the amount. Losing one good result is everyday
-# turnover, so it takes more than where most of the list fell.
+# turnover, so it takes more than where most of the list fell, and one of the very busiest.
 _LOSS, _LOSS_IF_UPSET, _UPSET = (0.6, 0.4), (0.3, 0.1), 0.55
 _STILL_LOST = 0.2
 _SURE = 2.0  # Standard errors.
@@ -41,8 +41,10 @@ def broken_queries(relevance: Relevance, known: Collection[str] = ()) -> list[Lo
     is_clear = (units.searches >= _FEWEST_SEARCHES) & (loss > _SURE * diff.error)
 
     def is_broken(unit: int) -> bool:
-        least, amount = _LOSS_IF_UPSET if diff.fallen_share(unit) >= _UPSET else _LOSS
-        return bool(share[unit] >= least and loss[unit] >= amount)
+        is_upset = diff.fallen_share(unit) >= _UPSET
+        least, amount = _LOSS_IF_UPSET if is_upset else _LOSS
+        is_large = share[unit] >= least and loss[unit] >= amount
+        return bool(is_large and (is_upset or unit in order[:_VERY_BUSIEST]))
 
     suspects = is_clear & (share >= np.clip(_UNUSUAL * usual, _LOSS_IF_UPSET[0], _NEARLY_ALL))
     return diff.losers([u for u in order[:_BUSIEST] if suspects[u] and is_broken(u)][:_MOST])

@@ -15,9 +15,11 @@ import pyarrow as pa
 from mapwatch.changes.cells import Cell
 from mapwatch.changes.matching import DECAY
 from mapwatch.changes.verdicts import Change, Changes
+from mapwatch.changes.witnesses import is_doubted
 
 _Z = 1.96
 _UNLINKED = 0.05  # The standard error that a night adds when it cannot be compared.
+_USELESS = 0.5  # A standard error with which a step says nothing.
 _FLOOR = 0.001  # Of one night's MAP, as a share of another's.
 
 Series = tuple[str, Cell]  # With its label source.
@@ -45,10 +47,12 @@ class Link(NamedTuple):
 
 
 def next_levels(tonight: Collection[Series], latest: Levels, links: Sequence[Link]) -> Levels:
-    """A series that is absent tonight keeps its level, to go on from when it is back."""
+    """The nearest link comes first. A series that is absent tonight keeps its level, to go on from
+    when it is back.
+    """
     levels = dict(latest)
     for series in tonight:
-        if routes := [route for link in links if (route := _route(series, link))]:
+        if routes := [route for link in links if (route := _route(series, link, links[0]))]:
             levels[series] = _combine(routes)
         elif known := latest.get(series):
             levels[series] = Level(known.value, known.variance + _UNLINKED**2)
@@ -57,19 +61,24 @@ def next_levels(tonight: Collection[Series], latest: Levels, links: Sequence[Lin
     return levels
 
 
-def _route(series: Series, link: Link) -> tuple[Level, Level] | None:
+def _route(series: Series, link: Link, nearest: Link) -> tuple[Level, Level] | None:
     """The baseline's level, and the step from it."""
     source, cell = series
+    # What misleads the clicks tonight does so on every link, even one too blunt to show it.
+    if source != "editorial" and any(is_doubted(each.changes, cell) for each in (link, nearest)):
+        if source == "clicks":
+            return None
+        source = "editorial"
     step = link.changes[source].get(cell, Change())
-    if step.verdict == "conflicting" and source == "merged":
-        step = link.changes["editorial"].get(cell, Change())
     known = {age: day[series] for age, day in enumerate(link.levels) if series in day}
     if not known or step.change is None or step.change_low is None or step.change_high is None:
         return None
     start = np.average([*known.values()], axis=0, weights=[DECAY**age for age in known])
     factor = max(1 + step.change, _FLOOR)
-    error = min((step.change_high - step.change_low) / (2 * _Z) / factor, 1)
-    return Level(*start), Level(log(factor), error**2)
+    error = (step.change_high - step.change_low) / (2 * _Z) / factor
+    if step.verdict == "too_little_data" and error > _USELESS:
+        return None
+    return Level(*start), Level(log(factor), min(error, 1) ** 2)
 
 
 def _combine(routes: Sequence[tuple[Level, Level]]) -> Level:

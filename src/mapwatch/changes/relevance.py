@@ -25,7 +25,7 @@ _VARIANCE_OF_DWELL = 0.075  # Of its percentiles, where all clicks are timed.
 # Editors slip and appeal is not relevance, so no number of grades fixes the two rates better than
 # this share of their gap.
 _UNRESOLVED = 0.05
-_WEAK_GAP, _LEAST_GAP = 0.3, 0.2  # As shares of the mean.
+_WEAK_GAP, _LEAST_RATE = 0.3, 0.2  # As shares of the mean.
 # How far one pair's true attractiveness, and the worth of its clicks, stray from its class's mean.
 _STRAY_OF_RATE, _STRAY_OF_WORTH = 0.45, 0.05
 
@@ -65,7 +65,9 @@ def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Releva
     (low, high), errors_of_rates = _class_means(
         rate, weight, is_relevant, query, rates, _SPREAD_OF_RATES
     )
-    gap = max(high - low, _LEAST_GAP)
+    if is_weak := bool(high - low < _WEAK_GAP):  # Then the grades give the clicks no scale.
+        (low, high), errors_of_rates = rates, np.array(_SPREAD_OF_RATES)
+    gap = high - low
     by_rate, variance = (rate - low) / gap, 1 / weight / gap**2
 
     before, after = height_class(matched.heights)
@@ -101,7 +103,7 @@ def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Releva
     ]
     plug_in = usual + ample * (p - usual)
     # Relevant results get more than their share of the clicks.
-    of_clicks = expit(logit(plug_in) + np.log1p(gap / max(low, _LEAST_GAP)))
+    of_clicks = expit(logit(plug_in) + np.log1p(gap / max(low, _LEAST_RATE)))
     length = np.bincount(matched.results.search, minlength=len(matched.query))
     return Relevance(
         matched,
@@ -112,7 +114,7 @@ def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Releva
         errors=np.hstack(errors) / gap,
         # Clicks say little of what was not shown, so this must not follow what was.
         relevant=reduce_by(np.maximum, matched.query, length, len(matched.searches), 1) * 1.0,
-        is_weak=bool(high - low < _WEAK_GAP),
+        is_weak=is_weak,
         worth=worths[0] + apart * of_clicks,
     )
 

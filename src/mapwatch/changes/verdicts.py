@@ -96,7 +96,7 @@ def _test(estimate: Estimate, share: float, false_alarms: float, min_effect: flo
     is_significant = p_value / 2 < false_alarms * share or (
         p_value < CLEAR and near_low > min_effect
     )
-    is_suspect = (near_high < 0 or near_low > 0) and abs(change) >= min_effect
+    is_suspect = (near_high < 0 or near_low > 0) and abs(change) >= 2 * min_effect
     is_vague = max(detectable, -low, high) > MOST_TO_MISS
     verdict: Verdict = "too_little_data" if is_suspect or is_vague else "same"
     if is_significant and abs(change) >= min_effect:
