@@ -48,7 +48,7 @@ class QueryDiff:
     def __init__(self, relevance: Relevance, units: Units) -> None:
         self._matched, self._p, self.units = relevance.matched, relevance.p, units
         relevant = relevance.relevant
-        if relevance.p is not relevance.unbiased:  # Clicks have no count of their own.
+        if relevance.p is not relevance.unbiased:  # By clicks, all that either side showed.
             relevant = total(self._matched.pairs.query, self._p, len(relevant)).clip(min=1)
         ap, self._gradient = average_precision(self._matched, self._p, relevant)
         self.before, self.after = units.before @ ap.clip(max=1), units.after @ ap.clip(max=1)

@@ -69,7 +69,8 @@ def from_grades(
     size += total(query, (1 - known) * (blind - is_relevant), queries)
     most = config.k if config.k and config.denominator == "capped" else None
     errors = np.column_stack([(expit(odds + shift) - guess) * ~is_graded for shift in shifts])
-    return Relevance(matched, p, p, p, p * (1 - p), errors, size.clip(1, most))
+    size = size.clip(1, most)
+    return Relevance(matched, p, p, p, p * (1 - p), errors, size, size)
 
 
 def _heights(matched: Matched) -> tuple[Ints, Ints]:

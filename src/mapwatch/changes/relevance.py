@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from mapwatch.arrays import Bools, Floats, Ints, ratio, reduce_by, total
+from mapwatch.arrays import Bools, Floats, Ints, ratio, total
 from mapwatch.changes.matching import HEIGHT_CLASSES, Matched, height_class
 from mapwatch.changes.propensity import fit_propensity
 from mapwatch.changes.satisfaction import NEUTRAL, Clicks
@@ -41,6 +41,7 @@ class Relevance:
     variance: Floats  # Of that.
     errors: Floats  # What many pairs have in common: a column for each independent error.
     relevant: Floats  # For each query, what its AP is divided by.
+    steady_relevant: Floats  # The same, deaf to the luck of a few clicks.
     is_weak: bool = False  # It hardly tells what editors call relevant from the rest.
     worth: Floats | float = NEUTRAL  # What a click on each pair should be worth, by `plug_in`.
 
@@ -104,7 +105,6 @@ def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Releva
     plug_in = usual + ample * (p - usual)
     # Relevant results get more than their share of the clicks.
     of_clicks = expit(logit(plug_in) + np.log1p(gap / max(low, _LEAST_RATE)))
-    length = np.bincount(matched.results.search, minlength=len(matched.query))
     return Relevance(
         matched,
         p,
@@ -112,11 +112,18 @@ def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Releva
         unbiased=by_rate + ample * (p - by_rate),
         variance=(1 - ample) ** 2 * variance + ample * p * (1 - p),
         errors=np.hstack(errors) / gap,
-        # Clicks say little of what was not shown, so this must not follow what was.
-        relevant=reduce_by(np.maximum, matched.query, length, len(matched.searches), 1) * 1.0,
+        relevant=_count_relevant(matched, p),
+        steady_relevant=_count_relevant(matched, plug_in),
         is_weak=is_weak,
         worth=worths[0] + apart * of_clicks,
     )
+
+
+def _count_relevant(matched: Matched, p: Floats) -> Floats:
+    """Clicks say nothing of what was not shown, so a query has what its better side shows."""
+    query, queries = matched.pairs.query, len(matched.searches)
+    shown = (total(query, p * matched.by_pair(matched.side == side), queries) for side in (0, 1))
+    return ratio(np.maximum(*shown), matched.searches).clip(min=1)
 
 
 def _class_means(

@@ -30,7 +30,8 @@ def score_searches(relevance: Relevance, *, tapered: bool = False) -> Scores:
     matched, p = relevance.matched, relevance.plug_in
     rank = matched.results.rank
     taper = 1 - (rank - 1) / rank.max(initial=1) if tapered else 1.0
-    ap, gradient = average_precision(matched, p, relevance.relevant, taper)
+    relevant = relevance.steady_relevant if tapered else relevance.relevant
+    ap, gradient = average_precision(matched, p, relevant, taper)
     return Scores(
         ap + gradient @ (relevance.unbiased - p), ap, gradient @ relevance.errors, gradient
     )
