@@ -1,4 +1,6 @@
-PYTHON ?= $(firstword $(foreach v,3.11 3.12 3.13 3,$(shell command -v python$(v))))
+# Great Expectations has no release for a later Python than this.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: demo test test-cluster test-lowest setup lint bench docs lock
@@ -22,9 +24,10 @@ setup: .venv/installed
 	@$(BIN)/python -m mapwatch.spark.java >/dev/null 2>&1 || sh scripts/install-java.sh
 	@$(BIN)/mapwatch jars >/dev/null
 
-.venv/installed: setup.py constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-	  { echo "mapwatch needs Python 3.11 or later: make PYTHON=/path/to/python3.11" >&2; exit 1; }
+.venv/installed: setup.py constraints.txt .python-version
+	@$(PYTHON) -V 2>/dev/null | grep -qF 'Python $(VERSION).' || \
+	  { echo "mapwatch needs Python $(VERSION): make PYTHON=/path/to/python$(VERSION)" >&2; exit 1; }
+	@$(BIN)/python -V 2>/dev/null | grep -qF 'Python $(VERSION).' || rm -rf .venv
 	@echo "Installing into .venv; the first time takes a few minutes." >&2
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
@@ -43,5 +46,5 @@ docs: setup
 	$(BIN)/python -c 'from mapwatch.warehouse import schema, tables; print(schema.reference(tables.TABLES), end="")' > docs/tables.md
 
 lock: setup
-	$(BIN)/uv pip compile setup.py --extra dev --universal --python-version 3.11 --quiet \
+	$(BIN)/uv pip compile setup.py --extra dev --universal --python-version $(VERSION) --quiet \
 	  --no-annotate --custom-compile-command 'make lock' --output-file constraints.txt

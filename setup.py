@@ -4,7 +4,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 # Exact, because a Spark patch release can break Delta. spark/ivy.xml names the same pair.
-SPARK = ["pyspark==4.1.4", "delta-spark==4.4.1"]
+SPARK = ["pyspark==4.3.0", "delta-spark==4.5.0"]
 TEST = [
     "aiosmtpd",
     "duckdb",
@@ -24,7 +24,7 @@ setup(
     description="Nightly search-quality monitoring: MAP from logs and qrels, as Delta tables",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    python_requires=">=3.11",
+    python_requires=">=3.14",
     package_dir={"": "src"},
     packages=find_packages("src"),
     package_data={
@@ -39,12 +39,12 @@ setup(
         "apprise>=2.5,<3",
         "prometheus-client>=0.27",
         "jinja2>=3.1",
-        "numpy>=2,<3",
-        "pandas>=2.2.2,<3",
-        "pyarrow>=20",
-        "scipy>=1.13",
+        "numpy>=2.3.3,<3",
+        "pandas>=3,<4",
+        "pyarrow>=22",
+        "scipy>=1.16.1",
         "platformdirs>=4",
-        "pydantic>=2.7,<3",
+        "pydantic>=2.13,<3",
         "python-calamine>=0.12",
         "requests>=2.32",
         "rich>=13",

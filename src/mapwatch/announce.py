@@ -175,7 +175,7 @@ class LastResort:
             deliver(data_alerts(AlertLog(), self.dates[:1], words), destinations, self.config.site)
 
 
-def _open_destinations(config: Config) -> list["Destination"]:
+def _open_destinations(config: Config) -> list[Destination]:
     if not config.alerts.destinations:
         return []
     from mapwatch.alerts.delivery import open_destinations  # Apprise is slow to import.

@@ -1,7 +1,7 @@
 """Vector idioms shared by the mathematics: text as integer codes, groups and ragged lists."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 
 
 def whole(column: Column) -> pa.Array:
@@ -54,7 +54,8 @@ def lookup(column: Column, names: pa.Array) -> Ints:
     """The place of each value among the distinct `names`, or -1."""
     codes, found = distinct(column)
     if len(names) <= len(found):
-        return values(pc.index_in(found, value_set=names), null=-1)[codes]
+        place: Ints = values(pc.index_in(found, value_set=names), null=-1)[codes]
+        return place
     # Building the hash table costs more than asking it, so it is built of the shorter side.
     places = np.full(len(found) + 1, -1, np.int32)
     places[values(pc.index_in(names, value_set=found), null=-1)] = np.arange(len(names))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
-from typing import Generic, TypeVar
 
 import pyarrow as pa
 
@@ -39,15 +38,13 @@ from mapwatch.warehouse.gate_tables import REJECTED
 from mapwatch.warehouse.tables import LABEL_QUALITY
 from mapwatch.watch import Today, watch
 
-P = TypeVar("P", bound=Pieces)
-
 # With a third more of both, a Python worker still fits in 1.5 GB.
 _RESULTS_PER_SHARD = 2_500_000
 _WINDOW_ROWS_PER_SHARD = 20_000_000
 
 
 @dataclass(frozen=True)
-class Inputs(Generic[P]):
+class Inputs[P: Pieces]:
     """What a night starts from."""
 
     date: dt.date
@@ -64,7 +61,7 @@ class Inputs(Generic[P]):
 
 
 @dataclass(frozen=True)
-class Results(Generic[P]):
+class Results[P: Pieces]:
     evidence: P
     scored: P  # Holds the parts `labels` and `query_ap`.
     snapshot: Snapshot
@@ -77,7 +74,7 @@ class Results(Generic[P]):
 
 
 @dataclass(frozen=True)
-class Night(Generic[P]):
+class Night[P: Pieces]:
     """Either results, or the gate's reasons for having none."""
 
     counts: Counter[str]
@@ -105,7 +102,9 @@ def shards_for(results: int, earlier_rows: int, earlier_shards: int) -> int:
     return earlier_shards if 0.75 * needed <= earlier_shards <= 2 * needed else ceil(needed)
 
 
-def summarize_day(inputs: Inputs[P], config: Config, recent: Sequence[Profile] = ()) -> P:
+def summarize_day[P: Pieces](
+    inputs: Inputs[P], config: Config, recent: Sequence[Profile] = ()
+) -> P:
     """The day's evidence, with the counts taken on the way."""
     day = Day.of(inputs.date, config.timezone)
     join = partial(steps.join, day=day, config=config, shards=inputs.shards)
@@ -113,7 +112,7 @@ def summarize_day(inputs: Inputs[P], config: Config, recent: Sequence[Profile] =
     return inputs.logs.per_shard(inputs.shards, join).per_shard(inputs.shards, summarize).keep()
 
 
-def compute_night(
+def compute_night[P: Pieces](
     inputs: Inputs[P],
     config: Config,
     stage: Callable[[str], None] = lambda name: None,
@@ -187,7 +186,7 @@ def compute_night(
     return Night(counts, gate, rejected, results)
 
 
-def remember(
+def remember[P: Pieces](
     past: Past, date: dt.date, night: Night[P], *, may_page: bool, can_send: bool
 ) -> list[Alert]:
     """Enter a night's outcome in the past that later nights see. Returns the date's alerts."""

@@ -44,7 +44,7 @@ class Published:
         """The result of a query, as `mapwatch sql` gives it."""
         return self._reader.query(statement)
 
-    def report(self, date: Date = None, *, days: int = 90) -> "Page":
+    def report(self, date: Date = None, *, days: int = 90) -> Page:
         """The report, which a notebook shows and `save` writes."""
         from mapwatch.report.page import report_page
 
@@ -52,7 +52,7 @@ class Published:
 
     def explain(
         self, query: str, date: Date = None, *, baseline: Date = None, where: Mapping[str, str] = {}
-    ) -> "Page":
+    ) -> Page:
         """One query's lists before and after, as a page."""
         from mapwatch.report.page import query_page
 
@@ -71,14 +71,14 @@ class Published:
 
     def candidate(
         self,
-        run: "Source",
+        run: Source,
         date: Date = None,
         *,
         labels: str = "merged",
         topics: File = None,
         grades: File = None,
         complete: bool = False,
-    ) -> "Trial":
+    ) -> Trial:
         """Another ranker's run beside the live one. The keywords are `mapwatch candidate`'s."""
         from mapwatch.analysis.candidate import try_candidate
 

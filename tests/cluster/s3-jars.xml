@@ -5,8 +5,8 @@
     <conf name="default" transitive="false"/>
   </configurations>
   <dependencies>
-    <dependency org="org.apache.hadoop" name="hadoop-aws" rev="3.4.2"/>
-    <dependency org="software.amazon.awssdk" name="bundle" rev="2.29.52"/>
-    <dependency org="software.amazon.s3.analyticsaccelerator" name="analyticsaccelerator-s3" rev="1.2.1"/>
+    <dependency org="org.apache.hadoop" name="hadoop-aws" rev="3.5.0"/>
+    <dependency org="software.amazon.awssdk" name="bundle" rev="2.35.4"/>
+    <dependency org="software.amazon.s3.analyticsaccelerator" name="analyticsaccelerator-s3" rev="1.3.1"/>
   </dependencies>
 </ivy-module>

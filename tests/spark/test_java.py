@@ -16,12 +16,12 @@ def install(home, version):
 
 
 def test_java_home_comes_before_the_path(tmp_path, monkeypatch):
-    monkeypatch.setenv("JAVA_HOME", str(install(tmp_path / "my jdk", 21)))
+    monkeypatch.setenv("JAVA_HOME", str(install(tmp_path / "my jdk", 25)))
     monkeypatch.setenv("PATH", str(install(tmp_path / "other", 17) / "bin"))
     assert java.find_java() == tmp_path / "my jdk"
 
 
-@pytest.mark.parametrize("version", ["1.8", "11", "25", None])
+@pytest.mark.parametrize("version", ["1.8", "11", "24", None])
 def test_an_unsupported_or_absent_java_home_is_passed_over(tmp_path, monkeypatch, version):
     if version:
         install(tmp_path / "unfit", version)
@@ -32,7 +32,7 @@ def test_an_unsupported_or_absent_java_home_is_passed_over(tmp_path, monkeypatch
 
 def test_without_java_the_message_gives_commands(tmp_path, monkeypatch):
     monkeypatch.setattr(java, "_launchers", lambda: [install(tmp_path, 11) / "bin/java"])
-    with pytest.raises(SetupError, match="apt-get install openjdk-17"):
+    with pytest.raises(SetupError, match="apt-get install openjdk-25"):
         java.find_java()
 
 

@@ -87,7 +87,7 @@ def _request(this: _Try, send: Callable[[], requests.Response]) -> requests.Resp
 def _retry_after(response: requests.Response) -> float:
     try:
         return Retry().parse_retry_after(response.headers.get("Retry-After", "0").partition(".")[0])
-    except (InvalidHeader, ValueError, OverflowError):
+    except InvalidHeader, ValueError, OverflowError:
         return 0
 
 

@@ -37,7 +37,7 @@ class Day:
     date: dt.date
 
     @classmethod
-    def of(cls, reader: Reader, wanted: dt.date | str | None = None) -> "Day":
+    def of(cls, reader: Reader, wanted: dt.date | str | None = None) -> Day:
         return cls(reader, reader.published(wanted))
 
     @property

@@ -67,7 +67,7 @@ def candidate(
         _print_trial(trial, labels)
 
 
-def _print_trial(trial: "Trial", labels: str) -> None:
+def _print_trial(trial: Trial, labels: str) -> None:
     from mapwatch.cli.tables import number, percent, print_unwrapped, table_of, table_with
 
     name = f"MAP@{trial.k}" if trial.k else "MAP"

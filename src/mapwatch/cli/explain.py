@@ -46,7 +46,7 @@ def explain(
         _print_lists(found)
 
 
-def _print_figures(found: "Explanation") -> None:
+def _print_figures(found: Explanation) -> None:
     from mapwatch.cli.tables import number, print_unwrapped, table_of
 
     whole, day, k = found.whole, found.day, found.day.settings["k"]
@@ -83,7 +83,7 @@ def _print_figures(found: "Explanation") -> None:
         print_unwrapped(table)
 
 
-def _print_lists(found: "Explanation") -> None:
+def _print_lists(found: Explanation) -> None:
     from mapwatch.cli.tables import print_unwrapped, table_with
 
     before, after = found.focus.before, found.focus.after
@@ -111,7 +111,7 @@ def _print_lists(found: "Explanation") -> None:
     )
 
 
-def _print_list(title: str, side: "Side", other: "Side | None", then: str) -> None:
+def _print_list(title: str, side: Side, other: Side | None, then: str) -> None:
     from mapwatch.cli.tables import print_unwrapped, table_with
 
     print(f"\n{printable(title)}")

@@ -81,7 +81,7 @@ def export(
         print(f"Wrote {len(rows):,} rows of {day.date} to {out}.", file=sys.stderr)
 
 
-def _report(done: "Exported", tool: str, date: dt.date) -> Iterator[str]:
+def _report(done: Exported, tool: str, date: dt.date) -> Iterator[str]:
     first, *others = done.parts
     where = f"{first}."
     if others:

@@ -102,7 +102,7 @@ def _run(
     stages: Stages,
     verbose: bool,
     **flags: bool,
-) -> list["Attempt"]:
+) -> list[Attempt]:
     from mapwatch import nightly
     from mapwatch.announce import LastResort
     from mapwatch.cli.summary import print_summary

@@ -1,5 +1,6 @@
 """Spark for the length of one command."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,8 +19,8 @@ FOR_A_NIGHT = ("great_expectations", "scipy.optimize")
 
 @contextmanager
 def spark_for(
-    config: "Config", stages: Stages, verbose: bool, preload: Sequence[str] = ()
-) -> Iterator["SparkSession"]:
+    config: Config, stages: Stages, verbose: bool, preload: Sequence[str] = ()
+) -> Iterator[SparkSession]:
     """The modules of `preload` are imported while the JVM starts."""
     from pyspark.logger import PySparkLogger
 
@@ -27,6 +28,8 @@ def spark_for(
 
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         PySparkLogger.getLogger(name).disabled = not verbose  # They print errors that we handle.
+    # Great Expectations imports a part of PySpark that says so. No pandas frame goes to Spark.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     stages(None, "starting Spark")
     # Spark's default catalog forgets its tables when the process ends.
     lasting = {"spark.sql.catalogImplementation": "hive"} if config.catalog else {}

@@ -61,7 +61,7 @@ def sql(
             write_sheet(batches, sys.stdout.buffer, mark=output == Format.excel)
 
 
-def _print_table(batches: Iterator["pa.Table"]) -> None:
+def _print_table(batches: Iterator[pa.Table]) -> None:
     from mapwatch.cli.tables import print_unwrapped, table_with
     from mapwatch.exports.text import as_text, is_number
 

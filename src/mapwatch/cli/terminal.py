@@ -33,7 +33,7 @@ def terminal(verbose: bool = False) -> Iterator[Stages]:
     stages = Stages()
     try:
         yield stages
-    except (typer.Exit, BrokenPipeError):
+    except typer.Exit, BrokenPipeError:
         raise
     except Exception as error:
         stages.finish()

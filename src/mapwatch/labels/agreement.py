@@ -31,7 +31,7 @@ class Graded:
     is_held_out: Bools
 
     @classmethod
-    def of(cls, table: pa.Table, min_grade: float) -> "Graded":
+    def of(cls, table: pa.Table, min_grade: float) -> Graded:
         """From `graded_table`. A third of the queries, the same every night, are held out."""
         sums, grade = table.drop_columns(["key", "query", "grade"]), values(table["grade"])
         totals = {name: values(sums[name]) for name in sums.column_names}
@@ -39,7 +39,7 @@ class Graded:
         truth = np.where(np.isnan(grade), np.nan, grade >= min_grade)
         return cls(totals, truth, values(table["key"]) % 3 == 0)
 
-    def where(self, rows: Bools) -> "Graded":
+    def where(self, rows: Bools) -> Graded:
         return Graded(subset(self.totals, rows), self.truth[rows], self.is_held_out[rows])
 
 
@@ -136,5 +136,5 @@ def _band(impressions: Floats) -> Ints:
     return np.digitize(impressions, list(EVIDENCE.values())) - 1
 
 
-def _share(part: float, whole: float) -> float | None:
+def _share(part: float | np.integer, whole: float | np.integer) -> float | None:
     return float(part / whole) if whole else None

@@ -70,7 +70,7 @@ class _Day(NamedTuple):
     doc: Ints
     voters: Ints
     docs: pa.Array
-    impressions: "csr_array"  # Pairs by fates.
+    impressions: csr_array  # Pairs by fates.
     terms: dict[str, Floats]  # What one impression of each fate adds to each total.
 
 

@@ -58,7 +58,7 @@ def fit_signals(evidence: pa.Table) -> Signals:
     clicks, went_on = (total(_ranks(evidence), count * flag, RANKS) for flag in _going_on(evidence))
     going_on = (went_on + 20 * (went_on.sum() + 1) / (clicks.sum() + 2)) / (clicks + 20)
     bands = total(signs >> feedback.DWELL_SHIFT, count * feedback.is_timed(signs), 8)
-    unscaled = Signals((np.cumsum(bands) - bands / 2) / max(bands.sum(), 1), going_on, {})
+    unscaled = Signals((np.cumsum(bands) - bands / 2) / max(float(bands.sum()), 1), going_on, {})
 
     scales = {}
     for name, (applies, value) in unscaled._read(evidence).items():

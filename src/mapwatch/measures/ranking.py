@@ -55,11 +55,11 @@ class Lists:
     rank: Ints
     pair: Ints
 
-    def top(self, k: int | None) -> "Lists":
+    def top(self, k: int | None) -> Lists:
         near = self.rank <= (k or np.inf)
         return Lists(self.query, self.depth, self.owner[near], self.rank[near], self.pair[near])
 
-    def where(self, kept: Bools) -> "Lists":
+    def where(self, kept: Bools) -> Lists:
         slots, number = kept[self.owner], np.cumsum(kept) - 1
         owner = number[self.owner[slots]]
         return Lists(self.query[kept], self.depth[kept], owner, self.rank[slots], self.pair[slots])
@@ -85,7 +85,7 @@ class Ranked:
         self.hits = self.sum(self.is_relevant & self.in_top)
         self.ap_denominator = self.relevant_count.clip(max=self.cutoff if self.capped else np.inf)
 
-    def at(self, k: int | None) -> "Ranked":
+    def at(self, k: int | None) -> Ranked:
         """The same lists at another cut-off, without joining them again."""
         other = copy(self)
         other._cut(k)

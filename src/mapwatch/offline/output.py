@@ -36,7 +36,8 @@ def _topics(run: RunScores) -> Iterator[str]:
         f"{name:<22}\t{{0}}\t{{{place}:{_format(run.summary[name])}}}\n"
         for place, name in enumerate(run.by_topic, 1)
     )
-    return map(template.format, run.topics, *(each.tolist() for each in run.by_topic.values()))
+    columns = (each.tolist() for each in run.by_topic.values())
+    return map(template.format, run.topics, *columns, strict=True)
 
 
 def _cells(row: Comparison) -> list[str]:
@@ -56,5 +57,6 @@ def _cells(row: Comparison) -> list[str]:
 def _aligned(rows: list[list[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        texts, numbers = map(str.ljust, row[:2], widths), map(str.rjust, row[2:-1], widths[2:])
+        texts = map(str.ljust, row[:2], widths[:2], strict=True)
+        numbers = map(str.rjust, row[2:-1], widths[2:-1], strict=True)
         yield "  ".join([*texts, *numbers, row[-1]]) + "\n"

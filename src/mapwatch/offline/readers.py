@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,7 @@ from mapwatch.sources.allowance import Refused
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-Source: TypeAlias = "str | os.PathLike[str] | pa.Table | DataFrame"
+type Source = str | os.PathLike[str] | pa.Table | DataFrame
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class Rows:
     number: Ints
     tag: str | None = None
 
-    def grouped(self) -> "Rows":
+    def grouped(self) -> Rows:
         """With each topic's rows side by side, as most files have them already."""
         topic = to_numpy(self.topic.indices)
         if (topic[1:] >= topic[:-1]).all():

@@ -64,7 +64,7 @@ def read_parquet(path: Path, layout: Layout) -> Rows:
     return read_arrow(pa.concat_tables(pieces, promote_options="permissive"), layout, str(path))
 
 
-def read_spark(frame: "DataFrame", layout: Layout, name: str) -> Rows:
+def read_spark(frame: DataFrame, layout: Layout, name: str) -> Rows:
     frame = frame.select(_pick(frame.columns, layout, name))
     return read_arrow(frame.limit(new_allowance().max_rows + 1).toArrow(), layout, name)
 

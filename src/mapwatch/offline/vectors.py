@@ -7,16 +7,13 @@ package hands Arrow nothing but Arrow arrays, not even a Python scalar.
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from mapwatch.arrays import Bools, Column, whole
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
 
 def to_arrow(numbers: NDArray[Any]) -> pa.Array:
@@ -33,7 +30,9 @@ def to_flags(booleans: Column) -> Bools:
     return to_numpy(booleans.cast(pa.uint8())).view(bool)
 
 
-def in_parallel(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+def in_parallel[Piece, Result](
+    work: Callable[[Piece], Result], pieces: Iterable[Piece]
+) -> Iterator[Result]:
     """Results in order. Unlike `Executor.map`, it holds only a few pieces at a time."""
     threads = pa.cpu_count()
     with ThreadPoolExecutor(threads) as pool:

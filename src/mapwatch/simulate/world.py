@@ -39,7 +39,7 @@ class World:
     turnover: tuple[float, ...] = ()  # The share of documents replaced on each day so far.
     _noise: dict[int, Floats] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    def next_day(self, turnover: float) -> "World":
+    def next_day(self, turnover: float) -> World:
         """The world after this share of its documents has been replaced by others as good."""
         return replace(self, turnover=(*self.turnover, turnover))
 

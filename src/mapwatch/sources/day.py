@@ -20,7 +20,7 @@ class Day:
     end: int
 
     @classmethod
-    def of(cls, date: dt.date, timezone: str) -> "Day":
+    def of(cls, date: dt.date, timezone: str) -> Day:
         def midnight(date: dt.date) -> int:
             return int(dt.datetime.combine(date, dt.time(), ZoneInfo(timezone)).timestamp()) * 10**6
 
@@ -29,10 +29,10 @@ class Day:
     def holds(self, times: Ints) -> Bools:
         return (times >= self.start) & (times < self.end)
 
-    def widened(self, before: int, after: int) -> "Day":
+    def widened(self, before: int, after: int) -> Day:
         return Day(self.start - before, self.end + after)
 
     @property
-    def with_neighbours(self) -> "Day":
+    def with_neighbours(self) -> Day:
         """A date's folder is read by its own run and by those of the dates next to it."""
         return self.widened(24 * HOUR, 24 * HOUR)

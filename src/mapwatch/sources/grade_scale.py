@@ -39,7 +39,7 @@ class Scale:
     is_min_grade_given: bool = False
 
     @classmethod
-    def of(cls, config: "Config") -> Self:
+    def of(cls, config: Config) -> Self:
         return cls(config.min_grade, config.grade_scale, "min_grade" in config.model_fields_set)
 
     def conflict(self) -> str | None:

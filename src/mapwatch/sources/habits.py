@@ -30,7 +30,7 @@ class Habits(NamedTuple):
     devices: Ints
 
     @classmethod
-    def of(cls, sums: pa.Table, owner: Ints, size: int) -> "Habits":
+    def of(cls, sums: pa.Table, owner: Ints, size: int) -> Habits:
         """Add up the rows that `sum_habits` made, each for its `owner`."""
         searches, clicked = (total(owner, values(sums[n]), size) for n in ("searches", "clicked"))
         bits = (reduce_by(np.bitwise_or, owner, values(sums[n]), size, 0) for n in _SKETCHES)

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -30,7 +29,7 @@ _MOST_TO_UNPACK = 2**28
 _MOST_TO_FETCH = 2**24
 _MOST_FOOTERS = 2_000
 
-File: TypeAlias = str | pa.Buffer
+type File = str | pa.Buffer
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def normalize(name: str, text: str) -> str:
         if text.lstrip().startswith(("[", "{", '"')):
             value = json.loads(text, parse_int=str, parse_float=str)
         spelled = _sort(value) if name == "sort" else _filters(value)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         spelled = text.strip().casefold()
     masked = mask_as_written(spelled).encode(errors="replace")
     if len(spelled := masked.decode()) > _LONGEST:

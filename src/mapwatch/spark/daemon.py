@@ -12,4 +12,4 @@ if __name__ == "__main__":
 
     from pyspark import daemon
 
-    daemon.manager()  # type: ignore[no-untyped-call]
+    daemon.manager()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mapwatch.errors import SetupError
 
-SUPPORTED = ("17", "21")
+SUPPORTED = ("17", "21", "25")  # Those that Spark runs on. A cluster seldom has the latest.
 
 
 def find_java() -> Path:
@@ -26,10 +26,10 @@ def find_java() -> Path:
         if properties.get("java.specification.version") in SUPPORTED:
             return Path(properties["java.home"])
     raise SetupError(
-        "Spark needs Java 17 or 21, and neither was found. Set JAVA_HOME, or run one of:\n"
-        "  sudo apt-get install openjdk-17-jre-headless\n"
-        f"  conda create -p {Path(sys.prefix, 'java')} -c conda-forge openjdk=17\n"
-        "  brew install openjdk@17"
+        "Spark needs Java 17, 21 or 25, and none was found. Set JAVA_HOME, or run one of:\n"
+        "  sudo apt-get install openjdk-25-jre-headless\n"
+        f"  conda create -p {Path(sys.prefix, 'java')} -c conda-forge openjdk=25\n"
+        "  brew install openjdk@25"
     )
 
 

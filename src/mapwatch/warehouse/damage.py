@@ -56,7 +56,7 @@ def is_garbled(file: StoredPath, decode: Callable[[pa.NativeFile], None]) -> boo
 def _fails(decode: Callable[[pa.NativeFile], None], content: pa.NativeFile) -> bool:
     try:
         decode(content)
-    except (MemoryError, pa.ArrowNotImplementedError):
+    except MemoryError, pa.ArrowNotImplementedError:
         return False
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         # Parquet's complaints are OSErrors too, but only the system's have a number.

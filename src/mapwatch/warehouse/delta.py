@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -33,8 +33,6 @@ from mapwatch.warehouse.schema import Table
 from mapwatch.warehouse.sharing import probe_workers
 from mapwatch.warehouse.store import Bulk, Store
 from mapwatch.warehouse.tables import ALERTS, EVIDENCE, MAP_DAILY, TABLES
-
-T = TypeVar("T")
 
 _READ_BACK = ("evidence", "runs", "alerts", "map_daily", "changes", "data_quality")
 _FAULTS = (PySparkException, Py4JJavaError, DeltaError, OSError)
@@ -155,7 +153,7 @@ class Warehouse:
         self._each(self._save, tables)
         register(self._spark, schema, {table.name: self._path(table) for table in tables})
 
-    def _each(self, work: Callable[[Table], T], tables: Sequence[Table]) -> list[T]:
+    def _each[T](self, work: Callable[[Table], T], tables: Sequence[Table]) -> list[T]:
         """Most of opening a table is waiting, so several overlap well."""
         with _trouble("read", self._root):
             _ = self._store  # Made here, and not once in each thread.

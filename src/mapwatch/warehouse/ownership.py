@@ -60,6 +60,6 @@ def _has_our_columns(file: StoredPath, table: Table) -> bool | None:
     footer = file.tail(int.from_bytes(end[:4], "little") + len(end))
     try:
         names = pq.read_schema(pa.BufferReader(footer)).names
-    except (OSError, ValueError, pa.ArrowException):
+    except OSError, ValueError, pa.ArrowException:
         return None
     return {*table.schema.names} <= {*names, *table.partitions, *table.added}

@@ -47,12 +47,12 @@ class Table:
     @property
     def arrow(self) -> pa.Schema:
         """The schema for deltalake, which keeps a field's metadata as Delta's."""
-        fields = zip(to_arrow_schema(self.schema), self.schema, strict=True)
+        fields = zip(to_arrow_schema(self.schema, timezone="UTC"), self.schema, strict=True)
         return pa.schema(field.with_metadata(declared.metadata) for field, declared in fields)
 
     def rows(self, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
         """The body's columns of these rows. Those that a row lacks are null."""
-        return pa.Table.from_pylist(rows, to_arrow_schema(self.body))
+        return pa.Table.from_pylist(rows, to_arrow_schema(self.body, timezone="UTC"))
 
     def missing_from(self, stored: T.StructType) -> list[T.StructField]:
         """The declared columns that the stored table lacks. Raises if a user's has such a name."""

@@ -84,7 +84,7 @@ class Mixture:
     def decide(self, totals: Totals, probability: Floats) -> tuple[Bools, Bools]:
         query = totals["query"].astype(np.int64)
         most_trials, most_exposure = (
-            reduce_by(np.maximum, query, totals[name], query.max(initial=0) + 1, 0)[query]
+            reduce_by(np.maximum, query, totals[name], int(query.max(initial=0)) + 1, 0)[query]
             for name in ("trials", "exposure")
         )
         has_several = np.minimum(totals["votes"], totals["people"]) >= 2

@@ -44,7 +44,7 @@ class _Table:
                 allowance.spend(*_measure(frame))
                 return frame.toArrow()
 
-        return read_typed(to_arrow_schema(self.frame.schema), fetch, layout)
+        return read_typed(to_arrow_schema(self.frame.schema, timezone="UTC"), fetch, layout)
 
 
 def _measure(frame: DataFrame) -> tuple[int, int]:

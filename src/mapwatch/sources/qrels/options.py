@@ -19,7 +19,7 @@ class Options:
     date_format: str | None = None
 
     @classmethod
-    def of(cls, source: Qrels) -> "Options":
+    def of(cls, source: Qrels) -> Options:
         known = [field.name for field in fields(cls)]
         named = {_SPARK_NAMES.get(key, key): value for key, value in source.options.items()}
         for key in named.keys() - known:

@@ -27,7 +27,7 @@ def read_records(text: str, layout: Layout, allowance: Allowance) -> Sheet:
     if isinstance(first, list) or (isinstance(first, dict) and _is_export(first, layout)):
         try:
             records = [record for document in records for record in _unpack(document, allowance)]
-        except (KeyError, TypeError, AttributeError, ValueError):
+        except KeyError, TypeError, AttributeError, ValueError:
             raise Unreadable(
                 "it is not laid out as OpenSearch's or RRE's judgments are. Write one object with "
                 "query, doc_id and grade on each line."
@@ -57,7 +57,7 @@ def _documents(text: str) -> tuple[list[Any], list[int]]:
         except json.JSONDecodeError as error:
             problem = f"it is not valid JSON ({error.msg}). Repair it."
             raise Unreadable(problem, f"line {error.lineno}") from None
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             problem = "it is nested too deeply, or has a number of thousands of digits. Repair it."
             raise Unreadable(problem, f"line {line}") from None
         if not isinstance(document, list | dict):

@@ -17,7 +17,8 @@ _NEVER = np.iinfo(np.int64).min
 
 def settle_grades(rows: pa.Table) -> tuple[pa.Table, Counter[str]]:
     """Of a pair's grades, keep the latest `update`, then the newest, then the lower median."""
-    queries, docs = respell(rows["query"], normalize_query), clean_ids(rows["doc_id"])
+    queries = respell(rows["query"], normalize_query)
+    docs = clean_ids(rows["doc_id"].cast(pa.string()))
     tally: Counter[str] = Counter()
     no_query, no_doc = (values(pc.equal(column, "")) for column in (queries, docs))
     no_grade = values(rows["grade"].is_null())
