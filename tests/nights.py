@@ -18,9 +18,9 @@ WORLD = World(1500, seed=11)
 class Nights:
     """`turnover` is the share of the documents that is replaced each day."""
 
-    def __init__(self, grades=None, searches=12_000, turnover=0.0, **settings):
+    def __init__(self, grades=None, searches=12_000, turnover=0.0, world=WORLD, **settings):
         self.job, self.searches, self.day = make_job(grades, **settings), searches, -1
-        self.world, self.turnover = WORLD, turnover
+        self.world, self.turnover = world, turnover
 
     @property
     def date(self):
@@ -69,6 +69,6 @@ def truth(scenario, world=WORLD, *, device=None, by_traffic=False):
         devices[:] = DEVICES.index(device)
     before, after = (
         true_map(*day, query, devices, by_traffic=by_traffic)
-        for day in ((WORLD, Scenario()), (world, scenario))
+        for day in ((World(world.queries, world.seed), Scenario()), (world, scenario))
     )
     return after / before

@@ -82,6 +82,20 @@ def test_what_nobody_mends_lapses(shop):
     assert shop.run(last + 2, "boots") is None
 
 
+def test_a_lapsed_query_stays_quiet_while_a_regression_holds_the_baseline():
+    job = make_job({q: {"a": 1, "b": 0, "c": 0} for q in SEARCHES}, has_clicks=False)
+    said = []
+    for day in (0, 1, 9, 10, 11):
+        broken = {"boots", *(f"q{n}" for n in range(100))} if day else ()
+        events = [
+            search(q, "b c a" if q in broken else "a b c", times=n) for q, n in SEARCHES.items()
+        ]
+        results = job.run(on(day), *logs(events, on(day))).results
+        said.append(results.queries and results.queries.status)
+    assert (results.alert.status, results.alert.baseline_date) == ("ongoing", on(0))
+    assert said == [None, "opened", "resolved", None, None]
+
+
 def test_a_rerun_on_mended_logs_withdraws_it(shop):
     shop.run(1, "boots")
     shop.alert.delivery = "sent"

@@ -4,18 +4,22 @@ import pytest
 from nights import WORLD, Nights, after_a_plain_night, change, truth
 
 from mapwatch.simulate.traffic import Scenario
-from mapwatch.simulate.world import Ranker
+from mapwatch.simulate.world import Ranker, World
 
 
 @pytest.mark.parametrize("share", [0.03, 0.2])
 def test_queries_that_find_nothing_lose_just_what_they_had(share):
     scenario = Scenario(Ranker(empty_share=share))
-    night, true = after_a_plain_night().run(scenario), truth(scenario) - 1
-    row = change(night)
-    assert row["change_low"] < true < row["change_high"]
-    assert row["change"] == pytest.approx(true, abs=0.015 + share / 20)
-    if share > 0.1:
-        assert (row["verdict"], night.results.alert.cause) == ("worse", "recall")
+    misses = []
+    for world in (World(WORLD.queries, WORLD.seed + more) for more in range(3)):
+        nights, true = Nights(world=world), truth(scenario, world) - 1
+        nights.run()
+        row = change(night := nights.run(scenario))
+        misses.append(row["change"] - true)
+        assert row["change_low"] < true < row["change_high"]
+        if share > 0.1:
+            assert (row["verdict"], night.results.alert.cause) == ("worse", "recall")
+    assert sum(misses) / 3 == pytest.approx(0, abs=0.015)
 
 
 def test_a_few_grades_move_a_change_little():

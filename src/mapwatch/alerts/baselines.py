@@ -18,9 +18,9 @@ _MONTH, _HALF_A_MONTH = 28, 14
 _USUAL_NIGHTS = 14
 # A site that usually shows a drop this small pools only a launch's first nights.
 _SHARP, _LAUNCH_NIGHTS = 0.025, 3
-# Shares of `false_alarm_rate`. A launch is when harm is likely and hard to see, so it gets most.
+# Shares of `false_alarm_rate`. A launch is when harm is likely and hard to see, so it gets more.
 _SHARES = {"last_good": 0.1, "pooled": 0.85, "older": 0.025, "previous": 0.025, "month": 1.0}
-_AT_A_LAUNCH = 0.95
+_AT_A_LAUNCH = 0.6
 
 
 class Outcome(NamedTuple):

@@ -46,6 +46,13 @@ class Estimate:
     precise: Figure
     covariance: float  # Of those two.
     weighted: Figure  # By traffic.
+    stretch: float = 0.0  # The error that both readings owe to the scale of relevance.
+
+    @property
+    def noise(self) -> float:
+        """The standard error that tests go by. No scale makes a change out of none."""
+        error = self.best.error
+        return sqrt(max(error**2 - self.stretch**2, (error / 10) ** 2))
 
     @property
     def best(self) -> Figure:
@@ -82,6 +89,7 @@ def with_grades(clicks: Estimate, grades: Estimate) -> Estimate:
         label_source="clicks+editorial" if share > 0.1 else "clicks",
         precise=Figure(own.value + share * (graded - own.value), sqrt(share * variance)),
         covariance=(1 - share) * clicks.covariance,
+        stretch=(1 - share) * clicks.stretch,
     )
 
 
@@ -108,11 +116,27 @@ def estimate_cells(
         counted = evidence if tapered else weight
         effective = ratio(total(cell, counted, size) ** 2, total(cell, counted**2, size))
         shared = unbiased.covariance(precise, cell)
+        first = relevance.errors.shape[1] - relevance.errors_of_scale
+        stretch = np.minimum(
+            *(np.linalg.norm(r.by_cause[:, first:], axis=1) for r in (unbiased, precise))
+        )
         for at in np.flatnonzero(queries):
             readings = zip((unbiased, precise, weighted), errors, strict=True)
             wide, narrow, busy = (Figure(float(r.change[at]), float(e[at])) for r, e in readings)
-            counts = int(queries[at]), round(searches[at]), float(effective[at])
-            yield cells[at], Estimate(source, *counts, wide, narrow, float(shared[at]), busy)
+            yield (
+                cells[at],
+                Estimate(
+                    label_source=source,
+                    queries=int(queries[at]),
+                    searches=round(searches[at]),
+                    effective_queries=float(effective[at]),
+                    unbiased=wide,
+                    precise=narrow,
+                    covariance=float(shared[at]),
+                    weighted=busy,
+                    stretch=float(stretch[at]),
+                ),
+            )
 
 
 class Satisfaction(NamedTuple):
@@ -137,7 +161,7 @@ class _Reading(NamedTuple):
     by_unit: Floats  # Each unit's part in the error of its cell.
     by_cause: Floats  # Cells by common errors.
 
-    def covariance(self, other: "_Reading", cell: Ints) -> Floats:
+    def covariance(self, other: _Reading, cell: Ints) -> Floats:
         units = np.bincount(cell, minlength=len(self.change))
         noise = total(cell, self.by_unit * other.by_unit, len(units)) * ratio(units, units - 1)
         covariance: Floats = noise + (self.by_cause * other.by_cause).sum(axis=1)
@@ -151,7 +175,7 @@ class _Sides(NamedTuple):
     difference: Floats
 
     @classmethod
-    def of(cls, units: Units, scores: Scores) -> "_Sides":
+    def of(cls, units: Units, scores: Scores) -> _Sides:
         columns = np.column_stack([scores.value, scores.plug_in, scores.errors])
         return cls(units.before @ columns, units.difference(columns))
 

@@ -87,7 +87,7 @@ class Matched:
     queries: Queries
     pairs: Pairs
 
-    def where(self, kept: Bools) -> "Matched":
+    def where(self, kept: Bools) -> Matched:
         """Some of the searches. Queries and pairs keep their numbers."""
         shown = kept[self.results.search]
         search, *rest = (column[shown] for column in self.results)

@@ -81,7 +81,7 @@ def fit_propensity(matched: Matched, gain: Floats) -> Propensity:
     # A pair's class comes from its own clicks, so only equal numbers of searches keep this fair.
     even = matched.is_paired[results.search] * 1.0
     clicks, due = (total(results.pair, even * x, pairs) for x in (as_clicks, examination))
-    due *= clicks.sum() / max(due.sum(), 1e-9)
+    due *= clicks.sum() / max(float(due.sum()), 1e-9)
     plainness = (_CONCENTRATION + due) / (_CONCENTRATION + clicks - 1)
     kind, kinds = np.digitize(plainness, _PLAINNESS), len(_PLAINNESS) + 1
     levels = ratio(total(kind, plainness * clicks, kinds), total(kind, clicks, kinds), 1.0)

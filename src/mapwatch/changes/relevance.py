@@ -5,7 +5,7 @@ the editors' pool was drawn from, so on them any launch looks like a loss.
 """
 
 from dataclasses import dataclass
-from math import hypot
+from math import hypot, sqrt
 
 import numpy as np
 from scipy import sparse
@@ -42,6 +42,7 @@ class Relevance:
     errors: Floats  # What many pairs have in common: a column for each independent error.
     relevant: Floats  # For each query, what its AP is divided by.
     steady_relevant: Floats  # The same, deaf to the luck of a few clicks.
+    errors_of_scale: int = 0  # How many of the last `errors` only stretch a change.
     is_weak: bool = False  # It hardly tells what editors call relevant from the rest.
     worth: Floats | float = NEUTRAL  # What a click on each pair should be worth, by `plug_in`.
 
@@ -60,7 +61,7 @@ def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Releva
     # Both sides add to the exposure, each with half the searches that it weighs.
     noise = (clicks.worth @ clicks.worth) / clicks.worth.sum() / mean / exposure
 
-    timed = min(clicks.worth.var() / _VARIANCE_OF_DWELL, 1)
+    timed = min(float(clicks.worth.var()) / _VARIANCE_OF_DWELL, 1)
     rates = np.array(_PLAIN_RATES) * (1 - timed) + np.array(_TIMED_RATES) * timed
     weight = 1 / (noise + _STRAY_OF_RATE**2)
     (low, high), errors_of_rates = _class_means(
@@ -84,7 +85,7 @@ def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Releva
         tells = count / (spread + count * _STRAY_OF_WORTH**2)
         worths = NEUTRAL + timed * (np.array(_WORTHS) - NEUTRAL)
         worths, _ = _class_means(worth, tells, is_relevant, query, worths, _SPREAD_OF_WORTHS)
-        apart, due = max(worths[1] - worths[0], 0), exposure * mean / NEUTRAL
+        apart, due = max(float(worths[1] - worths[0]), 0), exposure * mean / NEUTRAL
         odds += apart * (worth - worths.mean()) * tells
         precision += apart**2 * due / (spread + due * _STRAY_OF_WORTH**2)
     p = expit(odds)
@@ -114,6 +115,7 @@ def from_clicks(matched: Matched, clicks: Clicks, is_relevant: Floats) -> Releva
         errors=np.hstack(errors) / gap,
         relevant=_count_relevant(matched, p),
         steady_relevant=_count_relevant(matched, plug_in),
+        errors_of_scale=len(errors_of_rates),
         is_weak=is_weak,
         worth=worths[0] + apart * of_clicks,
     )
@@ -145,7 +147,7 @@ def _class_means(
         shift = own @ off / summed
         by_query = total(query[inside], own * (off - shift), 0)
         share = spread**2 / (spread**2 + max(by_query @ by_query, summed) / summed**2)
-        return mean + share * shift, spread * np.sqrt(1 - share)
+        return float(mean + share * shift), spread * sqrt(1 - share)
 
     found = np.array([posterior(is_relevant == n, prior[n], spreads[n]) for n in (0, 1)])
     return found[:, 0], found[:, 1]

@@ -22,6 +22,7 @@ _POWER = special.ndtri(0.8)
 _FEWEST_QUERIES = 3
 # `better` pages nobody, so a gain that its own interval puts beyond `min_effect` needs only this.
 CLEAR = 0.01
+_HAIR = 0.001  # How far short of zero an interval stops, where the test has ruled zero out.
 MOST_TO_MISS = 0.1  # A cell in which a drop this large could hide is not called `same`.
 
 
@@ -44,7 +45,7 @@ class Change:
     change_weighted_low: float | None = None
     change_weighted_high: float | None = None
 
-    def reaching(self, *figures: float | None) -> "Change":
+    def reaching(self, *figures: float | None) -> Change:
         """With its interval widened to hold these."""
         if self.change_low is None or self.change_high is None:
             return self
@@ -77,7 +78,7 @@ def judge(estimates: Mapping[Cell, Estimate], false_alarms: float, min_effect: f
 
 
 def _test(estimate: Estimate, share: float, false_alarms: float, min_effect: float) -> Change:
-    (change, error), queries = estimate.best, estimate.effective_queries
+    change, error, queries = estimate.best.value, estimate.noise, estimate.effective_queries
     # Against the spread around zero, so that a few queries never suffice however well they agree.
     chance = hypot(error, change / sqrt(queries))
     p_value = float(2 * special.ndtr(-abs(change) / chance)) if chance else 1.0
@@ -89,10 +90,9 @@ def _test(estimate: Estimate, share: float, false_alarms: float, min_effect: flo
         margin = special.stdtrit(queries - 1, 0.975) * figure.error
         return [round(max(float(figure.value + x), -1.0), 6) for x in (-margin, 0, margin)]
 
-    (near_low, middle, near_high), (low, _, high) = map(
-        interval, (estimate.best, estimate.cautious)
-    )
-    low, high = min(low, near_low), max(high, near_high)
+    near_low, middle, near_high = interval(Figure(change, error))
+    ends = [*interval(estimate.best), *interval(estimate.cautious)]
+    low, high = min(ends), max(ends)
     is_significant = p_value / 2 < false_alarms * share or (
         p_value < CLEAR and near_low > min_effect
     )
@@ -105,14 +105,14 @@ def _test(estimate: Estimate, share: float, false_alarms: float, min_effect: flo
     if not is_significant:
         low, high = min(low, 0), max(high, 0)
     elif low <= 0 <= high:
-        low, high = (low, near_high) if change < 0 else (near_low, high)
+        low, high = (low, max(near_high, -_HAIR)) if change < 0 else (min(near_low, _HAIR), high)
     weighted = interval(estimate.weighted)
     return Change(
         verdict=verdict,
         change=middle,
         change_low=low,
         change_high=high,
-        standard_error=round(error, 6),
+        standard_error=round(estimate.best.error, 6),
         p_value=_rounded(p_value),
         p_adjusted=_rounded(min(p_value / share, 1.0)),
         detectable_drop=round(float(detectable), 6) if detectable < 1 else None,
