@@ -19,7 +19,7 @@ import pandas as pd
 from moving_site import DROPS, HARMLESS, OTHERS, Site
 
 KINDS = HARMLESS | DROPS | OTHERS
-TRIALS_A_DAY, BROKEN = 8, 0.3
+BROKEN = 0.3  # The share of its AP that a scrambled query must lose to count.
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Plan:
     searches: int
     sites: int
     days_before: int
+    trials_a_day: int  # They share a past, and so some of their luck.
     most_nights: int  # In which to catch a drop.
     pairs: int  # Of harmless kinds.
     trials: dict
@@ -38,6 +39,7 @@ PLANS = {
         searches=100_000,
         sites=14,
         days_before=4,
+        trials_a_day=8,
         most_nights=3,
         pairs=168,
         trials=dict.fromkeys(ALONE, 8)
@@ -46,11 +48,12 @@ PLANS = {
     ),
     "small": Plan(
         searches=10_000,
-        sites=10,
+        sites=14,
         days_before=8,
+        trials_a_day=2,
         most_nights=7,
         pairs=60,
-        trials=dict.fromkeys(ALONE, 4) | {name: 12 for name in DROPS if "3%" in name},
+        trials=dict.fromkeys(ALONE, 4) | {name: 20 for name in DROPS if "3%" in name},
     ),
 }
 
@@ -107,7 +110,7 @@ def run_site(seed, trials, plan):
             if names[0] in DROPS and not row["caught"]:
                 row["caught"] = branch.night(kind).alert is not None
         rows.append(row)
-        if number % TRIALS_A_DAY == 0:
+        if number % plan.trials_a_day == 0:
             row = measure(site, HARMLESS["ordinary"])
             rows.append(row | {"seed": seed, "kinds": ("ordinary",)})
             if row["alert"] or row["query_alert"]:  # It is counted, and must not hide the next.
@@ -149,11 +152,10 @@ def print_tables(nights, plan):
             counts = f"{len(these)} | {these.alert.sum()} | {these.caught.sum()}"
             print(f"| {name} | {counts} | {figures(these)}")
     parts = of(*(name for name, kind in DROPS.items() if {kind.device, kind.frequency} != {"all"}))
-    print(
-        f"\nWith a drop in one part, the whole was covered {parts.whole_covered.sum()} times",
-        end="",
-    )
-    print(f" of {len(parts)}. Nights not compared: {nights.uncompared.sum()} of {len(nights)}.")
+    print(f"\nNights not compared: {nights.uncompared.sum()} of {len(nights)}.")
+    if len(parts):
+        held = f"{parts.whole_covered.sum()} of {len(parts)}"
+        print(f"With a drop in one part, the whole was covered in {held}.")
     if len(bait := of("clickbait")):
         top = of("three top queries broken")
         print(

@@ -21,6 +21,9 @@ _SHARP, _LAUNCH_NIGHTS = 0.025, 3
 # Shares of `false_alarm_rate`. A launch is when harm is likely and hard to see, so it gets more.
 _SHARES = {"last_good": 0.1, "pooled": 0.85, "older": 0.025, "previous": 0.025, "month": 1.0}
 _AT_A_LAUNCH = 0.6
+# A small site tests a launch for a week, each time on much the same searches. Those tests mostly
+# err together, so each can take twice the share.
+_ALL_WEEK = 2
 
 
 class Outcome(NamedTuple):
@@ -109,7 +112,9 @@ class Baselines:
         is_sharp = (usual_detectable_drop(self._log, self._days, self._date) or 1) <= _SHARP
         since = [day for day in self._earlier if day > self._pinned] if self._pinned else self._good
         nights = self._run([*since, self._date], _LAUNCH_NIGHTS if is_sharp else SIDE_DAYS)
-        if not self._days[nights[-1]].churn.launch:
+        is_anchored = self._days[nights[-1]].churn.launch
+        share = _SHARES["pooled"] * (_ALL_WEEK if is_anchored and not is_sharp else 1)
+        if not is_anchored:
             halfway = len(nights) if self._pinned else (len(self._good) + 1) // 2
             nights = [] if is_sharp else nights[:halfway]
         if len(nights) < 2:
@@ -118,9 +123,7 @@ class Baselines:
         # A rollout is measured from before its first step.
         calm = [day for day in before[-_LAUNCH_NIGHTS - 1 :] if not self._days[day].churn.launch]
         baseline = self._pinned or max(calm or before, default=None)
-        return (
-            Sides(self._side(baseline, SIDE_DAYS), nights, _SHARES["pooled"]) if baseline else None
-        )
+        return Sides(self._side(baseline, SIDE_DAYS), nights, share) if baseline else None
 
     def _month(self, beyond: dt.date) -> dt.date | None:
         ages = {(self._date - day).days: day for day in self._full(self._earlier) if day < beyond}
