@@ -3,12 +3,14 @@
 set -eu
 tools="$PWD/.venv/tools"
 
-if [ ! -x "$tools/s3/bin/weed" ]; then
+from_conda() {
   conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-    { echo "The S3 test needs SeaweedFS from conda-forge. Install micromamba first." >&2; exit 1; }
-  "$conda" create --yes --quiet --prefix "$tools/s3" --override-channels --channel conda-forge \
-    seaweedfs >/dev/null
-fi
+    { echo "These tests need $2 from conda-forge. Install micromamba first." >&2; exit 1; }
+  "$conda" create --yes --quiet --prefix "$tools/$1" --override-channels --channel conda-forge \
+    "$2" >/dev/null
+}
+[ -x "$tools/s3/bin/weed" ] || from_conda s3 seaweedfs
+[ -x "$tools/python-3.12/bin/python" ] || from_conda python-3.12 python=3.12
 
 [ -d "$tools/s3-jars" ] || .venv/bin/python - "$tools/s3-jars" <<'PYTHON'
 import sys
@@ -20,11 +22,12 @@ fetch(Path("tests/cluster/s3-jars.xml").absolute(), Path(sys.argv[1]))
 PYTHON
 
 install_airflow() {
-  folder="$tools/$1" && shift
+  folder="$tools/$1" python=$2 && shift 2
   [ -x "$folder/bin/airflow" ] && return
-  .venv/bin/python -m venv --without-pip "$folder"
+  "$python" -m venv --without-pip "$folder"
   .venv/bin/uv pip install --quiet --python "$folder/bin/python" "$@"
 }
-install_airflow airflow 'apache-airflow>=3.1,<4'
-# With the libraries of its time: under today's, it cannot start a task.
-install_airflow airflow-3.0 'apache-airflow~=3.0.0' --exclude-newer 2025-09-01
+install_airflow airflow .venv/bin/python 'apache-airflow>=3.4,<4'
+# With the Python and the libraries of its time: under today's, it cannot start a task.
+install_airflow airflow-3.0 "$tools/python-3.12/bin/python" 'apache-airflow~=3.0.0' \
+  --exclude-newer 2025-09-01

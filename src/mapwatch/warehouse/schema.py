@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+from deltalake import Schema
 from pyspark.sql import types as T
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from mapwatch.errors import InputError
 from mapwatch.warehouse.format import ADDED, FORMAT, FORMAT_KEY
@@ -47,12 +47,12 @@ class Table:
     @property
     def arrow(self) -> pa.Schema:
         """The schema for deltalake, which keeps a field's metadata as Delta's."""
-        fields = zip(to_arrow_schema(self.schema, timezone="UTC"), self.schema, strict=True)
-        return pa.schema(field.with_metadata(declared.metadata) for field, declared in fields)
+        return pa.schema(Schema.from_json(self.schema.json()).to_arrow())
 
     def rows(self, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
         """The body's columns of these rows. Those that a row lacks are null."""
-        return pa.Table.from_pylist(rows, to_arrow_schema(self.body, timezone="UTC"))
+        fields = (field.remove_metadata() for field in self.arrow if field.name not in _STAMP)
+        return pa.Table.from_pylist(rows, pa.schema(fields))
 
     def missing_from(self, stored: T.StructType) -> list[T.StructField]:
         """The declared columns that the stored table lacks. Raises if a user's has such a name."""

@@ -9,7 +9,6 @@ from pathlib import PurePosixPath
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from mapwatch.config import Config
 from mapwatch.config.sources import Qrels, QrelsPaths
@@ -44,7 +43,7 @@ class _Table:
                 allowance.spend(*_measure(frame))
                 return frame.toArrow()
 
-        return read_typed(to_arrow_schema(self.frame.schema, timezone="UTC"), fetch, layout)
+        return read_typed(self.frame.limit(0).toArrow().schema, fetch, layout)
 
 
 def _measure(frame: DataFrame) -> tuple[int, int]:
