@@ -171,16 +171,17 @@ def main():
     parser.add_argument("--seed", type=int, default=1000, help="of the first site")
     parser.add_argument("--scale", type=float, default=1, help="a factor on the number of trials")
     parser.add_argument("--processes", type=int, default=2)
-    parser.add_argument("--rows", help="a CSV file to write every trial to")
+    parser.add_argument("--rows", help="a CSV file to write the trials to, as they end")
     options = parser.parse_args()
     plan = PLANS[options.plan]
     trials = deal(plan, options.scale, np.random.default_rng(options.seed))
     seeds = range(options.seed, options.seed + len(trials))
+    rows = []
     with ProcessPoolExecutor(options.processes) as pool:
-        sites = pool.map(partial(run_site, plan=plan), seeds, trials)
-        nights = pd.DataFrame([row for rows in sites for row in rows])
-    if options.rows:
-        nights.to_csv(options.rows, index=False)
+        for more in pool.map(partial(run_site, plan=plan), seeds, trials):
+            nights = pd.DataFrame(rows := rows + more)
+            if options.rows:
+                nights.to_csv(options.rows, index=False)
     print_tables(nights, plan)
 
 

@@ -131,4 +131,4 @@ class Site:
             true_map(*self.days[day], queries[inside], devices[inside])
             for day in (baseline, self.date)
         )
-        return new / old - 1
+        return new / old - 1 if old else 0.0
