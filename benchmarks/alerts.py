@@ -133,7 +133,7 @@ def print_tables(nights, plan):
         truth, change, margin = (
             these[n].astype(float).mean() for n in ("truth", "change", "margin")
         )
-        held = these.covered.dropna()
+        held = these.covered.dropna().astype(bool)
         return f"{truth:+.1%} | {change:+.1%} ±{100 * margin:.1f} | {held.sum()} of {len(held)} |"
 
     def of(*names):
@@ -149,12 +149,12 @@ def print_tables(nights, plan):
     print("|---" * 7 + "|")
     for name, these in {**{n: of(n) for n in DROPS}, "**all**": of(*DROPS)}.items():
         if len(these):
-            counts = f"{len(these)} | {these.alert.sum()} | {these.caught.sum()}"
+            counts = f"{len(these)} | {these.alert.sum()} | {these.caught.eq(True).sum()}"
             print(f"| {name} | {counts} | {figures(these)}")
     parts = of(*(name for name, kind in DROPS.items() if {kind.device, kind.frequency} != {"all"}))
     print(f"\nNights not compared: {nights.uncompared.sum()} of {len(nights)}.")
     if len(parts):
-        held = f"{parts.whole_covered.sum()} of {len(parts)}"
+        held = f"{parts.whole_covered.eq(True).sum()} of {len(parts)}"
         print(f"With a drop in one part, the whole was covered in {held}.")
     if len(bait := of("clickbait")):
         top = of("three top queries broken")
