@@ -76,7 +76,7 @@ def measure(site, kind):
     means = results.tables["map_daily"].to_pandas().query("label_source == 'merged'")
     means = means.set_index(["frequency", "device"])
     alert, queries, uncompared = (
-        each if each and each.status == "opened" else None
+        each if each and each.is_open and each.delivery == "pending" else None
         for each in (results.alert, results.queries, results.uncompared)
     )
     row = {
