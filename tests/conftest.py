@@ -57,7 +57,7 @@ def broken_queries(tmp_path_factory):
 @pytest.fixture(scope="session")
 def slow_drop(tmp_path_factory):
     """A small site, whose drop on the fourth day shows only in the nights taken together."""
-    return _launches(tmp_path_factory, [Ranker()] * 3 + [Ranker(damage=0.45)] * 3, searches=4_000)
+    return _launches(tmp_path_factory, [Ranker()] * 3 + [Ranker(damage=0.43)] * 3, searches=4_000)
 
 
 @pytest.fixture(scope="session")

@@ -33,7 +33,7 @@ def test_nights_together_catch_a_drop_that_none_shows_alone():
 
 
 def test_each_night_after_a_launch_makes_its_size_surer(slow_drop):
-    whole, true = {"frequency": "all", "device": "all"}, truth(Scenario(Ranker(damage=0.45))) - 1
+    whole, true = {"frequency": "all", "device": "all"}, truth(Scenario(Ranker(damage=0.43))) - 1
     said = stored(slow_drop, "changes", baseline="last_good", date=on(3), **whole)
     said += stored(slow_drop, "changes", baseline="pooled", baseline_date=on(2), **whole)
     assert [(row["nights"], row["baseline_nights"]) for row in said] == [(1, 3), (2, 3), (3, 3)]
