@@ -29,7 +29,8 @@ class Level(NamedTuple):
     """In logarithms, against the series' first day."""
 
     value: float = 0.0
-    variance: float = 0.0
+    variance: float = 0.0  # With the intervals' allowance for what rare queries may hide.
+    noise: float = 0.0  # Without it. That allowance is the same on every link, and so weighs none.
 
     @property
     def columns(self) -> dict[str, float]:
@@ -55,7 +56,7 @@ def next_levels(tonight: Collection[Series], latest: Levels, links: Sequence[Lin
         if routes := [route for link in links if (route := _route(series, link, links[0]))]:
             levels[series] = _combine(routes)
         elif known := latest.get(series):
-            levels[series] = Level(known.value, known.variance + _UNLINKED**2)
+            levels[series] = Level(known.value, *(x + _UNLINKED**2 for x in known[1:]))
         else:
             levels[series] = Level()
     return levels
@@ -78,18 +79,22 @@ def _route(series: Series, link: Link, nearest: Link) -> tuple[Level, Level] | N
     error = (step.change_high - step.change_low) / (2 * _Z) / factor
     if step.verdict == "too_little_data" and error > _USELESS:
         return None
-    return Level(*start), Level(log(factor), min(error, 1) ** 2)
+    noise = (step.standard_error or 0) / factor
+    return Level(*start), Level(log(factor), min(error, 1) ** 2, min(noise, 1) ** 2)
 
 
 def _combine(routes: Sequence[tuple[Level, Level]]) -> Level:
     """The baselines' errors are mostly one and the same, so only what a later one has added to the
     surest counts against it.
     """
-    start, of_start, step, of_step = np.array(routes).reshape(-1, 4).T
-    weight = 1 / (of_start - of_start.min() + of_step + 1e-12)
+    start, of_start, start_noise, step, of_step, step_noise = np.array(routes).reshape(-1, 6).T
+    weight = 1 / (start_noise - start_noise.min() + step_noise + 1e-12)
     weight /= weight.sum()
-    variance = (weight @ np.sqrt(of_start)) ** 2 + weight**2 @ of_step
-    return Level(float(weight @ (start + step)), float(variance))
+    variances = (
+        float((weight @ np.sqrt(shared)) ** 2 + weight**2 @ own)
+        for shared, own in ((of_start, of_step), (start_noise, step_noise))
+    )
+    return Level(float(weight @ (start + step)), *variances)
 
 
 def as_table(levels: Levels) -> pa.Table:
@@ -104,7 +109,7 @@ def as_table(levels: Levels) -> pa.Table:
 def from_table(table: pa.Table) -> Levels:
     return {
         (row["label_source"], Cell(row["frequency"], row["device"], row["segment"])): Level(
-            row["value"], row["variance"]
+            *(row[name] for name in Level._fields)
         )
         for row in table.to_pylist()
     }
