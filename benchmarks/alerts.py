@@ -9,7 +9,7 @@ drop until it is caught. After every few trials, the site itself moves on by an 
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import combinations
 from operator import or_
@@ -17,6 +17,8 @@ from operator import or_
 import numpy as np
 import pandas as pd
 from moving_site import DROPS, HARMLESS, OTHERS, Site
+
+from mapwatch.simulate.site import TURNOVER
 
 KINDS = HARMLESS | DROPS | OTHERS
 BROKEN = 0.3  # The share of its AP that a scrambled query must lose to count.
@@ -31,6 +33,7 @@ class Plan:
     most_nights: int  # In which to catch a drop.
     pairs: int  # Of harmless kinds.
     trials: dict
+    follows_launches: bool = False  # Harmless ones too, for `most_nights`.
 
 
 ALONE = [name for name in HARMLESS if name != "ordinary"]
@@ -54,6 +57,7 @@ PLANS = {
         most_nights=7,
         pairs=60,
         trials=dict.fromkeys(ALONE, 4) | {name: 20 for name in DROPS if "3%" in name},
+        follows_launches=True,
     ),
 }
 
@@ -109,6 +113,16 @@ def run_site(seed, trials, plan):
         for _ in range(plan.most_nights - 1):
             if names[0] in DROPS and not row["caught"]:
                 row["caught"] = branch.night(kind).alert is not None
+        if names[0] in HARMLESS and kind.ranker and plan.follows_launches:
+            # It is tested again on each night of its week. One incident counts once.
+            row["later_nights"], row["later_alert"] = 0, False
+            while (
+                row["later_nights"] < plan.most_nights - 1 and not row["alert"] | row["later_alert"]
+            ):
+                row["later_nights"] += 1
+                row["later_alert"] = (
+                    branch.night(replace(kind, turnover=TURNOVER)).alert is not None
+                )
         rows.append(row)
         if number % plan.trials_a_day == 0:
             row = measure(site, HARMLESS["ordinary"])
@@ -153,6 +167,12 @@ def print_tables(nights, plan):
             print(f"| {name} | {counts} | {figures(these)}")
     parts = of(*(name for name, kind in DROPS.items() if {kind.device, kind.frequency} != {"all"}))
     print(f"\nNights not compared: {nights.uncompared.sum()} of {len(nights)}.")
+    if plan.follows_launches:
+        later, opened = nights.later_nights, nights.later_alert.eq(True).sum()
+        print(
+            f"After {later.count()} harmless launches, {opened} of the next {later.sum():.0f} "
+            "nights opened a regression."
+        )
     if len(parts):
         held = f"{parts.whole_covered.eq(True).sum()} of {len(parts)}"
         print(f"With a drop in one part, the whole was covered in {held}.")
