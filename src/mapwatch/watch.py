@@ -70,7 +70,9 @@ def watch(today: Today, past: Past, test: ChangeTest) -> Watched:
             [today.panel if day == date else held[day].panel for day in side] for side in sides[:2]
         )
         false_alarms = settings.false_alarm_rate * sides.share
-        return test.compare(before, after, false_alarms, explains=role != "month")
+        return test.compare(
+            before, after, false_alarms, explains=role != "month", is_launch=sides.is_launch
+        )
 
     with ThreadPoolExecutor(2) as pool:
         findings = dict(zip(roles, pool.map(compare, roles, roles.values()), strict=True))

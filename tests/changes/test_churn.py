@@ -35,6 +35,16 @@ def test_a_new_version_with_enough_traffic_is_a_launch_though_no_list_moved(new,
     assert (row["churn"], row["launch"]) == (0, is_launch)
 
 
+@pytest.mark.parametrize(("emptied", "filled", "is_launch"), [(20, 0, True), (10, 10, False)])
+def test_lists_that_only_get_shorter_are_a_launch(emptied, filled, is_launch):
+    def day(empty):
+        return [search(f"q{n}", "" if n in empty else "a b", times=2) for n in range(1000)]
+
+    row = change(two_days(day(range(filled)), day(range(100, 100 + emptied)), GRADES))
+    assert row["churn"] < 0.025
+    assert row["launch"] == is_launch
+
+
 def test_a_slightly_different_ranker_is_a_launch_for_one_night_and_turnover_is_none():
     nights, new = Nights(searches=3000, turnover=site.TURNOVER), Scenario(Ranker(damage=0.3))
     nights.run()

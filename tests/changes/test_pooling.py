@@ -16,10 +16,10 @@ def test_nights_together_catch_a_drop_that_none_shows_alone():
     job = make_job({query: {"a": 1, "b": 0} for query in QUERIES}, has_clicks=False)
     job.run(on(0), *logs([search(query, "a b", ranker="v1") for query in QUERIES]))
     nights = []
-    for day in (1, 2, 3):
-        # Each night has 100 queries of its own, of which 3 lose half of their AP.
+    for day, broken in ((1, 3), (2, 2), (3, 4)):
+        # Each night has 100 queries of its own, of which a few lose half of their AP.
         searched = enumerate(QUERIES[day - 1 : 300 : 3] + QUERIES[300:])
-        events = [search(q, "b a" if n < 3 else "a b", ranker="v2") for n, q in searched]
+        events = [search(q, "b a" if n < broken else "a b", ranker="v2") for n, q in searched]
         nights.append(job.run(on(day), *logs(events, on(day))))
     assert "worse" not in {change(night)["verdict"] for night in nights}
     assert rows(nights[0], "changes", baseline="pooled") == []
@@ -39,6 +39,22 @@ def test_each_night_after_a_launch_makes_its_size_surer(slow_drop):
     assert [(row["nights"], row["baseline_nights"]) for row in said] == [(1, 3), (2, 3), (3, 3)]
     assert all(row["change_low"] < true < row["change_high"] for row in said)
     assert said[2]["standard_error"] < said[0]["standard_error"]
+
+
+def test_a_launch_is_judged_by_the_lists_nearest_to_it():
+    """The stock of a few queries gets worse two days later, which is not the launch's doing."""
+    job = make_job({query: {"a": 1, "b": 0} for query in QUERIES}, has_clicks=False)
+    for day in range(4):
+        late = QUERIES[:6] if day == 3 else []
+        version = "v2" if day else "v1"
+        events = [
+            search(q, "b a" if q in late else "a b", ranker=version, times=2) for q in QUERIES
+        ]
+        night = job.run(on(day), *logs(events, on(day)))
+    tonight, pooled = change(night), change(night, baseline="pooled")
+    assert tonight["change"] == pytest.approx(-0.5 * 6 / 330, abs=1e-6)
+    assert pooled["nights"] == 3
+    assert tonight["change"] / 10 < pooled["change"] < 0
 
 
 def test_days_make_one_baseline_only_if_they_show_the_same_ranker():

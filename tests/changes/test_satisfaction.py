@@ -66,6 +66,7 @@ def heard(clicks, grades, satisfaction):
     [
         (0.1, 0.1, (4, 4), "better"),
         (0.1, 0, (1, 4), "too_little_data"),  # Satisfaction falls short of the promise.
+        (0.1, 0, (-0.2, 1.5), "too_little_data"),  # It should have risen, however little.
         (0.1, 0, (-1.5, 4), "conflicting"),
         (0.1, -0.1, (0, 0), "conflicting"),
         (-0.1, 0, (0.5, 0), "worse"),  # It is blind to shorter lists.

@@ -21,9 +21,9 @@ _SHARP, _LAUNCH_NIGHTS = 0.025, 3
 # Shares of `false_alarm_rate`. A launch is when harm is likely and hard to see, so it gets more.
 _SHARES = {"last_good": 0.1, "pooled": 0.85, "older": 0.025, "previous": 0.025, "month": 1.0}
 _AT_A_LAUNCH = 0.6
-# A small site tests a launch for a week, each time on much the same searches. Those tests mostly
-# err together, so each can take twice the share.
-_ALL_WEEK = 2
+# The tests of a launch share its lists and most of its clicks, and so mostly err together. Each
+# night's share can grow by this much of the first, and the week still keeps to the rate.
+_EACH_NIGHT = 0.5
 
 
 class Outcome(NamedTuple):
@@ -44,6 +44,7 @@ class Sides(NamedTuple):
     before: list[dt.date]
     after: list[dt.date]
     share: float  # Of the false alarms.
+    is_launch: bool = False  # Whether `after` began with one, some nights ago.
 
     @property
     def baseline(self) -> dt.date:
@@ -113,7 +114,7 @@ class Baselines:
         since = [day for day in self._earlier if day > self._pinned] if self._pinned else self._good
         nights = self._run([*since, self._date], _LAUNCH_NIGHTS if is_sharp else SIDE_DAYS)
         is_anchored = self._days[nights[-1]].churn.launch
-        share = _SHARES["pooled"] * (_ALL_WEEK if is_anchored and not is_sharp else 1)
+        share = _SHARES["pooled"] * (1 + is_anchored * _EACH_NIGHT * (len(nights) - 1))
         if not is_anchored:
             halfway = len(nights) if self._pinned else (len(self._good) + 1) // 2
             nights = [] if is_sharp else nights[:halfway]
@@ -123,7 +124,9 @@ class Baselines:
         # A rollout is measured from before its first step.
         calm = [day for day in before[-_LAUNCH_NIGHTS - 1 :] if not self._days[day].churn.launch]
         baseline = self._pinned or max(calm or before, default=None)
-        return Sides(self._side(baseline, SIDE_DAYS), nights, share) if baseline else None
+        if not baseline:
+            return None
+        return Sides(self._side(baseline, SIDE_DAYS), nights, share, is_anchored)
 
     def _month(self, beyond: dt.date) -> dt.date | None:
         ages = {(self._date - day).days: day for day in self._full(self._earlier) if day < beyond}

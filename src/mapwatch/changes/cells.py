@@ -58,16 +58,23 @@ class Units:
         unit, firsts = group(matched.query[search], value)
         self.query, self.value = matched.query[search[firsts]], value[firsts]
         self.band = matched.queries.band[self.query]
-        share = stands_for[rows] / mass.ravel()[half] * mass[half // 2, 1]
-        traffic = total(unit, share * is_after, len(firsts))
-        share /= traffic[unit]
+        later = mass[half // 2, 1]
+        even, near = (
+            x / total(half, x, size)[half] * later
+            for x in (stands_for[rows], stands_for[rows] * matched.nearness[search])
+        )
+        traffic = total(unit, even * is_after, len(firsts))
+        for_device = 1.0 if name == "device" else matched.for_device[search]
+        # Above 1 for a unit on rare devices, which stands for others that found no partner.
+        self.weight = total(unit, even * is_after * for_device, len(firsts)) / traffic
+        share = near * for_device / (traffic * self.weight)[unit]
         self.before, self.after = (
             sparse.csr_array((share[s], (unit[s], search[s])), (len(firsts), len(matched.query)))
             for s in (~is_after, is_after)
         )
         paired = (count.min(axis=1)[half // 2] / count.ravel()[half]) * is_after
         self.searches = total(unit, paired, len(firsts))  # That have a partner of their own.
-        self.effective_searches = 2 / total(unit, share**2, len(firsts))
+        self.effective_searches = 2 / total(unit, (even / traffic[unit]) ** 2, len(firsts))
         of_query = np.bincount(matched.query, matched.stands_for * matched.is_after)[self.query]
         self.traffic = matched.queries.traffic[self.query] * ratio(traffic, of_query)
 

@@ -60,10 +60,12 @@ class ChangeTest:
         false_alarms: float,
         *,
         explains: bool = True,
+        is_launch: bool = False,
     ) -> Findings:
         """Each side has the panels of one or more days, the latest first."""
         config, nights = self.config, (len(before), len(after))
-        if not (matched := match(before, after, config.k, config.alerts.adjust_for)):
+        matched = match(before, after, config.k, config.alerts.adjust_for, is_launch=is_launch)
+        if not matched:
             silence = Testimony({}, {})
             return Findings(silence.verdicts(false_alarms, 0), silence, {Cell(): Change()}, nights)
         shares = {n: [arms.shares_of(side[0], n) for side in (before, after)] for n in arms.SERVERS}

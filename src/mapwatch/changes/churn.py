@@ -9,12 +9,14 @@ import pyarrow as pa
 
 from mapwatch.arrays import group, ratio, total
 from mapwatch.changes import arms
-from mapwatch.changes.matching import discount, match
+from mapwatch.changes.cells import Units
+from mapwatch.changes.matching import Matched, discount, match
 from mapwatch.changes.panel import busiest_queries, of_queries
 
 _QUERIES = 2000
 _USUAL, _FEWEST_NIGHTS = 0.025, 3  # A day's churn, until the site has shown its own.
 _UNUSUAL, _LEAST, _SURE = 1.5, 0.005, 3
+_RESIZED, _SURELY_RESIZED = 0.01, 4  # A share of the lists' length, and in standard errors.
 _NEW_TRAFFIC = 0.05  # For a version or an arm.
 
 
@@ -36,22 +38,33 @@ def measure_churn(before: pa.Table, after: pa.Table, days: int, usual: Sequence[
     ]
     is_named = max(gains) >= _NEW_TRAFFIC
     busy = busiest_queries(after, _QUERIES)
-    if not (found := _distance(of_queries(before, busy), of_queries(after, busy))):
+    matched = match([of_queries(before, busy)], [of_queries(after, busy)], None)
+    if not matched or not (found := _distance(matched)):
         return Churn(None, is_named)
     distance, error = found
     expected = days * (median(usual) if len(usual) >= _FEWEST_NIGHTS else _USUAL)
     is_seen = distance > max(_UNUSUAL * expected + _LEAST, expected + _SURE * error)
-    return Churn(round(max(distance, 0), 6), is_named or is_seen)
+    return Churn(round(max(distance, 0), 6), is_named or is_seen or _is_resized(matched))
 
 
-def _distance(before: pa.Table, after: pa.Table) -> tuple[float, float] | None:
+def _is_resized(matched: Matched) -> bool:
+    """Whether the lists got shorter or longer. Stock that turns over does as much of each."""
+    length, units = (
+        np.bincount(matched.results.search, minlength=len(matched.query)),
+        Units(matched, None),
+    )
+    moved, was = units.difference(1.0 * length), units.before @ length
+    return bool(
+        abs(moved.sum()) > max(_RESIZED * was.sum(), _SURELY_RESIZED * np.linalg.norm(moved))
+    )
+
+
+def _distance(matched: Matched) -> tuple[float, float] | None:
     """From 0, for the same lists, to 1, for no document in common, with its standard error.
 
     It is how much more two searches of one day have in common than two of different days, so that
     personalisation does not count.
     """
-    if not (matched := match([before], [after], None)):
-        return None
     sizes = np.bincount(matched.half).reshape(-1, 2)
     search, pair, rank, _ = matched.results
     stratum, height = matched.stratum[search], discount(rank)

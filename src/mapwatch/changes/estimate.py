@@ -19,11 +19,15 @@ from mapwatch.changes.cells import Cell, Units
 from mapwatch.changes.relevance import Relevance
 from mapwatch.changes.scores import Scores
 
-# With this many searches on each side, a query's clicks tell half of what they ever will.
-_HALF_KNOWN = 12
-# The readings have parted once they are this many standard errors from each other.
-_PARTED = 1.8
-# An interval allows for the precise reading being off by this, and by this share of itself.
+# With this many searches on each side, a query's clicks tell half of what they ever will. It takes
+# more where queries truly differ little, as across a slight launch. Nightly steps keep to the
+# least, or the index would follow the luck of the busiest queries' stock.
+_HALF_KNOWN, _HALF_KNOWN_AT_MOST = 12, 60
+# The readings have parted once they are this many standard errors from each other. It takes more
+# where luck alone would open a gap as wide as real ones mostly are, or where nothing else stirs.
+_PARTED, _SURELY_PARTED, _LIKELY_GAP = 1.6, 3.0, 0.025
+_STIRS = (1.5, 3.0)  # The precise reading, in standard errors: from not at all to surely.
+# Where no change shows, the precise reading may yet be off by this, and by this share of itself.
 _UNSEEN, _UNSEEN_SHARE = 0.02, 0.25
 _SPREAD_OF_QUERIES = 0.12  # A few graded queries that did not move say little of the others.
 _WARINESS = 2  # Much of the grades' error is the bias of imputation, which no averaging removes.
@@ -49,19 +53,26 @@ class Estimate:
     stretch: float = 0.0  # The error that both readings owe to the scale of relevance.
 
     @property
-    def noise(self) -> float:
-        """The standard error that tests go by. No scale makes a change out of none."""
-        error = self.best.error
-        return sqrt(max(error**2 - self.stretch**2, (error / 10) ** 2))
+    def tested(self) -> Figure:
+        """What tests go by: the surer of `best` and the precise reading, if they have one sign.
+
+        Its error leaves out the stretch, since no scale makes a change out of none.
+        """
+        best, precise = (
+            Figure(value, sqrt(max(error**2 - self.stretch**2, (error / 10) ** 2)))
+            for value, error in (self.best, self.precise)
+        )
+        is_surer = abs(precise.value) * best.error > abs(best.value) * precise.error
+        return precise if is_surer and precise.value * best.value > 0 else best
 
     @property
     def best(self) -> Figure:
-        """What is published and tested. With no change, both readings are unbiased."""
+        """What is published. With no change, both readings are unbiased."""
         return self._blend(0)
 
     @property
     def cautious(self) -> Figure:
-        """What the interval rests on."""
+        """What the interval rests on, where no change shows."""
         return self._blend(_UNSEEN**2 + (_UNSEEN_SHARE * self.precise.value) ** 2)
 
     def _blend(self, bias_squared: float) -> Figure:
@@ -69,7 +80,9 @@ class Estimate:
         apart = noise**2 + error**2 - 2 * shared
         if apart < 1e-12:
             return self.unbiased
-        bias_squared += max((wide - narrow) ** 2 - _PARTED**2 * apart, 0)
+        parted = min(_PARTED * sqrt(1 + apart / _LIKELY_GAP**2), _SURELY_PARTED)
+        parted = float(np.interp(abs(narrow) / (error or 1), _STIRS, (_SURELY_PARTED, parted)))
+        bias_squared += max((wide - narrow) ** 2 - parted**2 * apart, 0)
         share = min(max((noise**2 - shared) / (apart + bias_squared), 0), 1)
         variance = (1 - share) ** 2 * noise**2 + share**2 * (error**2 + bias_squared)
         variance += 2 * share * (1 - share) * shared
@@ -98,22 +111,25 @@ def estimate_cells(
 ) -> Iterator[tuple[Cell, Estimate]]:
     """Without `tapered`, the queries count alike and there is one reading."""
     weight = relevance.matched.queries.weight[units.query] if tapered else np.ones(len(units.query))
-    evidence = units.effective_searches / (units.effective_searches + _HALF_KNOWN)
     sides = _Sides.of(units, plain)
     sharp = _Sides.of(units, tapered) if tapered else sides
+    sizes, is_launch = units.effective_searches, relevance.matched.is_launch
+    half = _half_known(sizes, sharp.difference[:, 0]) if is_launch else _HALF_KNOWN
+    evidence = sizes / (sizes + half)
+    weight, trust = weight * units.weight, evidence * units.weight
     # A busy query is no sample of others: what is unknown of it is its own results' relevance.
     unknown = ((units.after - units.before) @ plain.gradient).power(2) @ relevance.variance
     for cell, cells in units.groupings():
         size = len(cells)
         unbiased = sides.read(weight, cell, size)
-        precise = sharp.read(evidence, cell, size) if tapered else unbiased
+        precise = sharp.read(trust, cell, size) if tapered else unbiased
         weighted = sides.read(units.traffic, cell, size)
         of_labels = total(cell, units.traffic**2 * unknown, size) / weighted.level**2
         rare = weighted._replace(by_unit=weighted.by_unit * (1 - evidence))
         errors = [np.sqrt(r.covariance(r, cell)) for r in (unbiased, precise)]
         errors.append(np.sqrt(of_labels + rare.covariance(rare, cell)))
         queries, searches = np.bincount(cell, minlength=size), total(cell, units.searches, size)
-        counted = evidence if tapered else weight
+        counted = trust if tapered else weight
         effective = ratio(total(cell, counted, size) ** 2, total(cell, counted**2, size))
         shared = unbiased.covariance(precise, cell)
         first = relevance.errors.shape[1] - relevance.errors_of_scale
@@ -137,6 +153,16 @@ def estimate_cells(
                     stretch=float(stretch[at]),
                 ),
             )
+
+
+def _half_known(searches: Floats, difference: Floats) -> float:
+    """For inverse-variance weights under random effects. A difference varies by the luck of its
+    clicks, which falls as searches grow, and by how much queries truly differ, which does not.
+    """
+    rough = searches / (searches + _HALF_KNOWN)
+    terms = np.column_stack([rough, rough / searches])
+    between, within = np.linalg.lstsq(terms, rough * difference**2)[0]
+    return float(np.clip(within / max(between, 1e-9), _HALF_KNOWN, _HALF_KNOWN_AT_MOST))
 
 
 class Satisfaction(NamedTuple):

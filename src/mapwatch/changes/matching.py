@@ -30,7 +30,7 @@ from mapwatch.arrays import (
     whole,
 )
 from mapwatch.changes.panel import pool_panels, scramble
-from mapwatch.segments.frequency import BANDS
+from mapwatch.changes.poststratification import Queries, weigh_devices, weigh_queries
 from mapwatch.sources.text import category_columns, segment_column
 
 # Matching on a segment too costs rare queries their partners, so it waits for a shift this large.
@@ -42,6 +42,7 @@ _WHOLE_DAYS, _ENOUGH = 3, 12
 _HEIGHTS = np.array([0.05, 0.15, 0.25, 0.32, 0.38, 0.46, 0.56, 0.8])
 HEIGHT_CLASSES = len(_HEIGHTS) + 1
 DECAY = 0.75  # Of a baseline day's weight, for each day further back: its stock differs more.
+_DECAY_FROM_A_LAUNCH = 0.3  # On both sides. What moved on the days in between is not its doing.
 
 
 class Coded(NamedTuple):
@@ -56,13 +57,6 @@ class Results(NamedTuple):
     pair: Ints
     rank: Ints
     feedback: Ints
-
-
-class Queries(NamedTuple):
-    text: pa.Array
-    band: Ints
-    weight: Floats  # How many of the later side's queries each stands for.
-    traffic: Floats  # How many of its searches.
 
 
 class Pairs(NamedTuple):
@@ -82,10 +76,13 @@ class Matched:
     is_after: Bools
     day: Ints  # Its place among the panels of both sides.
     stands_for: Floats
+    nearness: Floats  # How much its list counts. Its clicks count in full.
+    for_device: Floats  # What makes up for the searches on its device that found no partner.
     categories: Mapping[str, Coded]
     results: Results
     queries: Queries
     pairs: Pairs
+    is_launch: bool
 
     def where(self, kept: Bools) -> Matched:
         """Some of the searches. Queries and pairs keep their numbers."""
@@ -97,10 +94,13 @@ class Matched:
             self.is_after[kept],
             self.day[kept],
             self.stands_for[kept],
+            self.nearness[kept],
+            self.for_device[kept],
             {name: Coded(codes[kept], names) for name, (codes, names) in self.categories.items()},
             Results((np.cumsum(kept) - 1)[search], *rest),
             self.queries,
             self.pairs,
+            self.is_launch,
         )
 
     @cached_property
@@ -135,7 +135,7 @@ class Matched:
     def is_paired(self) -> Bools:
         """Equally many searches from both halves of every stratum, drawn by their weights."""
         luck = (scramble(np.arange(len(self.query))) + 1) / 2**31
-        order = np.argsort(-np.log(luck) / self.stands_for, kind="stable")
+        order = np.argsort(-np.log(luck) / (self.stands_for * self.nearness), kind="stable")
         fewer = np.bincount(self.half).reshape(-1, 2).min(axis=1)
         is_paired = np.empty(len(order), bool)
         is_paired[order] = place_in_group(self.half[order]) < fewer[self.stratum[order]]
@@ -180,8 +180,12 @@ def match(
     after: Sequence[pa.Table],
     k: int | None,
     adjust_for: Collection[str] = (),
+    *,
+    is_launch: bool = False,
 ) -> Matched | None:
-    """Each side has the panels of one or more days, the latest first."""
+    """Each side has the panels of one or more days, the latest first. `is_launch` says that the
+    later side began with one, so that the lists to compare are those nearest to it.
+    """
     panels = [*before, *after]
     both = pool_panels(panels)
     day = np.repeat(np.arange(len(panels)), [len(panel) for panel in panels])
@@ -196,6 +200,10 @@ def match(
     half = 2 * stratum + is_after
     has_partner = np.bincount(half, minlength=2 * len(strata)).reshape(-1, 2).min(axis=1) > 0
     is_needed = (day - is_after * len(before) < _WHOLE_DAYS) | (place_in_group(half) < _ENOUGH)
+    nearness = DECAY ** (day * ~is_after)
+    if is_launch:
+        is_needed[:] = True
+        nearness = _DECAY_FROM_A_LAUNCH ** np.where(is_after, len(panels) - 1 - day, day)
     if not len(rows := np.flatnonzero(has_partner[stratum] & is_needed)):
         return None
     kept, number = np.unique(query[rows], return_inverse=True)
@@ -207,34 +215,21 @@ def match(
     search, (doc, docs) = search[near], distinct(shown if near.all() else shown.filter(near))
     pair, pairs = group(number[search], doc)
     later = both.select(["band", "weight", "stands_for"]).filter(is_after)
+    stands_for, device = values(both["stands_for"]), coded["device"].codes
+    partners = np.bincount(query, ~is_after)[kept]
     return Matched(
         number,
         group(stratum[rows])[0],
         is_after[rows],
         day[rows],
-        (values(both["stands_for"]) * DECAY ** (day * ~is_after))[rows],
+        stands_for[rows],
+        nearness[rows],
+        weigh_devices(query, device, stands_for * is_after, has_partner[stratum])[rows],
         {name: Coded(codes[rows], names) for name, (codes, names) in coded.items()},
         Results(search, pair, rank[near], feedback[near]),
-        _weigh_queries(later, query[is_after], day[is_after], texts, kept),
+        weigh_queries(later, query[is_after], day[is_after], texts, kept, partners),
         Pairs(number[search[pairs]], doc[pairs], docs),
-    )
-
-
-def _weigh_queries(later: pa.Table, query: Ints, day: Ints, texts: pa.Array, kept: Ints) -> Queries:
-    """The queries that found a partner also stand for those of their band that did not."""
-    weight, band = values(later["weight"]), np.zeros(len(texts), np.int64)
-    band[query[::-1]] = values(later["band"])[::-1]
-    _, once_a_day = group(query, day)
-
-    def with_unmatched(counts: Floats) -> Floats:
-        known = total(band[kept], counts[kept], len(BANDS))
-        return counts[kept] * ratio(total(band, counts, len(BANDS)), known)[band[kept]]
-
-    return Queries(
-        texts.take(kept),
-        band[kept],
-        with_unmatched(total(query[once_a_day], weight[once_a_day], len(texts))),
-        with_unmatched(total(query, weight * values(later["stands_for"]), len(texts))),
+        is_launch,
     )
 
 

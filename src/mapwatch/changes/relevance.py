@@ -25,6 +25,9 @@ _VARIANCE_OF_DWELL = 0.075  # Of its percentiles, where all clicks are timed.
 # Editors slip and appeal is not relevance, so no number of grades fixes the two rates better than
 # this share of their gap.
 _UNRESOLVED = 0.05
+# The share of grades taken to be on the wrong side of `min_grade`. They draw the two classes' means
+# together, which would stretch every change.
+_SLIPS = 0.05
 _WEAK_GAP, _LEAST_RATE = 0.3, 0.2  # As shares of the mean.
 # How far one pair's true attractiveness, and the worth of its clicks, stray from its class's mean.
 _STRAY_OF_RATE, _STRAY_OF_WORTH = 0.45, 0.05
@@ -150,4 +153,5 @@ def _class_means(
         return float(mean + share * shift), spread * sqrt(1 - share)
 
     found = np.array([posterior(is_relevant == n, prior[n], spreads[n]) for n in (0, 1)])
-    return found[:, 0], found[:, 1]
+    means, errors = found.T
+    return means + (means - means[::-1]) * _SLIPS / (1 - 2 * _SLIPS), errors

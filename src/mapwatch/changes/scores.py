@@ -15,6 +15,8 @@ from mapwatch.arrays import Floats, offsets, total
 from mapwatch.changes.matching import Matched
 from mapwatch.changes.relevance import Relevance
 
+_HALF_TAPERED = 30  # A query with this many searches on each side gets half of the taper.
+
 
 class Scores(NamedTuple):
     """A row for each search."""
@@ -26,10 +28,13 @@ class Scores(NamedTuple):
 
 
 def score_searches(relevance: Relevance, *, tapered: bool = False) -> Scores:
-    """`tapered` averages AP over all cut-offs, which leaves little to the noisy last ranks."""
+    """`tapered` averages a rare query's AP over all cut-offs, which leaves little to its last
+    ranks. They are seldom examined, and so noisy.
+    """
     matched, p = relevance.matched, relevance.plug_in
-    rank = matched.results.rank
-    taper = 1 - (rank - 1) / rank.max(initial=1) if tapered else 1.0
+    search, _, rank, _ = matched.results
+    rarity = (_HALF_TAPERED / (_HALF_TAPERED + matched.searches))[matched.query]
+    taper = 1 - rarity[search] * (rank - 1) / rank.max(initial=1) if tapered else 1.0
     relevant = relevance.steady_relevant if tapered else relevance.relevant
     ap, gradient = average_precision(matched, p, relevant, taper)
     return Scores(

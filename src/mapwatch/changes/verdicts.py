@@ -78,10 +78,11 @@ def judge(estimates: Mapping[Cell, Estimate], false_alarms: float, min_effect: f
 
 
 def _test(estimate: Estimate, share: float, false_alarms: float, min_effect: float) -> Change:
-    change, error, queries = estimate.best.value, estimate.noise, estimate.effective_queries
+    change, queries = estimate.best.value, estimate.effective_queries
+    shown, error = estimate.tested
     # Against the spread around zero, so that a few queries never suffice however well they agree.
-    chance = hypot(error, change / sqrt(queries))
-    p_value = float(2 * special.ndtr(-abs(change) / chance)) if chance else 1.0
+    chance = hypot(error, shown / sqrt(queries))
+    p_value = float(2 * special.ndtr(-abs(shown) / chance)) if chance else 1.0
     needed = -special.ndtri(false_alarms * share)
     room = 1 - needed**2 / queries
     detectable = max(needed * error / sqrt(room), min_effect) + _POWER * error if room > 0 else 1.0
@@ -90,12 +91,14 @@ def _test(estimate: Estimate, share: float, false_alarms: float, min_effect: flo
         margin = special.stdtrit(queries - 1, 0.975) * figure.error
         return [round(max(float(figure.value + x), -1.0), 6) for x in (-margin, 0, margin)]
 
-    near_low, middle, near_high = interval(Figure(change, error))
-    ends = [*interval(estimate.best), *interval(estimate.cautious)]
-    low, high = min(ends), max(ends)
+    near_low, _, near_high = interval(estimate.tested)
     is_significant = p_value / 2 < false_alarms * share or (
         p_value < CLEAR and near_low > min_effect
     )
+    # Once something has changed, nothing says that rare queries fared as the busy ones did.
+    figures = [estimate.best, estimate.unbiased if is_significant else estimate.cautious]
+    ends = [end for figure in figures for end in interval(figure)]
+    low, high = min(ends), max(ends)
     is_suspect = (near_high < 0 or near_low > 0) and abs(change) >= 2 * min_effect
     is_vague = max(detectable, -low, high) > MOST_TO_MISS
     verdict: Verdict = "too_little_data" if is_suspect or is_vague else "same"
@@ -105,11 +108,12 @@ def _test(estimate: Estimate, share: float, false_alarms: float, min_effect: flo
     if not is_significant:
         low, high = min(low, 0), max(high, 0)
     elif low <= 0 <= high:
-        low, high = (low, max(near_high, -_HAIR)) if change < 0 else (min(near_low, _HAIR), high)
+        edge = min(_HAIR, abs(change))
+        low, high = (low, max(near_high, -edge)) if change < 0 else (min(near_low, edge), high)
     weighted = interval(estimate.weighted)
     return Change(
         verdict=verdict,
-        change=middle,
+        change=interval(estimate.best)[1],
         change_low=low,
         change_high=high,
         standard_error=round(estimate.best.error, 6),

@@ -65,9 +65,14 @@ class Testimony:
                 promised > _FAINT and change.verdict == "worse" and seen < min(0, promised + _DOUBT)
             ):
                 checked[cell] = replace(change, verdict="conflicting").reaching(0.0)
-            elif change.verdict == "better" and seen < min(promised + _DOUBT, -_DOUBT):
+            elif change.verdict == "better" and seen < _least_for_a_gain(promised):
                 checked[cell] = _withheld(change)
         return checked
+
+
+def _least_for_a_gain(promised: float) -> float:
+    """Satisfaction must not fall far short of its promise, nor fall at all where it should rise."""
+    return min(max(promised + _DOUBT, 0 if promised > _FAINT else _FAINT + _DOUBT), -_DOUBT)
 
 
 def _with_editors(merged: Change, clicks: Change, grades: Change, satisfaction: float) -> Change:

@@ -227,7 +227,8 @@ CHANGES = Table(
         ),
         "launch": (
             T.BooleanType(),
-            "They moved far more than usual, or a ranker or arm gained 5 points of traffic.",
+            "They moved far more than usual, the lists' length changed, or a ranker or arm gained "
+            "5 points of traffic.",
         ),
     },
 )
