@@ -167,7 +167,7 @@ def print_tables(nights, plan):
             print(f"| {name} | {counts} | {figures(these)}")
     parts = of(*(name for name, kind in DROPS.items() if {kind.device, kind.frequency} != {"all"}))
     print(f"\nNights not compared: {nights.uncompared.sum()} of {len(nights)}.")
-    if plan.follows_launches:
+    if "later_nights" in nights:
         later, opened = nights.later_nights, nights.later_alert.eq(True).sum()
         print(
             f"After {later.count()} harmless launches, {opened} of the next {later.sum():.0f} "

@@ -5,6 +5,8 @@ import pytest
 from nights import WORLD, Nights, change
 from support import DATE, GRADES, NEXT, QUERIES, logs, make_job, overall, rows, search, two_days
 
+from mapwatch.changes.cells import Cell
+from mapwatch.changes.verdicts import Change, narrowest
 from mapwatch.simulate.traffic import Scenario, simulate
 from mapwatch.simulate.truth import shown_pairs, true_ap
 from mapwatch.simulate.world import Ranker
@@ -194,3 +196,17 @@ def test_a_share_of_each_querys_lists_coming_back_empty_is_lost_recall():
     after = [search(q, docs) for q in QUERIES for docs in ("a b", "a b", "")]
     alert = two_days(before, after, GRADES).results.alert
     assert (alert.change, alert.cause) == (pytest.approx(-1 / 3, abs=1e-5), "recall")
+
+
+@pytest.mark.parametrize(("others", "named"), [(-0.07, Cell()), (0.0, Cell("tail"))])
+def test_an_unproven_part_is_not_blamed_while_the_others_fell_too(others, named):
+    def said(verdict, size, error, p_value):
+        return Change(verdict, size, standard_error=error, p_value=p_value)
+
+    changes = {
+        Cell(): said("worse", -0.07, 0.012, 1e-8),
+        Cell("head"): said("too_little_data", others, 0.03, 0.02),
+        Cell("torso"): said("too_little_data", others, 0.03, 0.02),
+        Cell("tail"): said("too_little_data", -0.3, 0.08, 0.002),
+    }
+    assert narrowest(changes) == named

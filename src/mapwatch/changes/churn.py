@@ -16,7 +16,7 @@ from mapwatch.changes.panel import busiest_queries, of_queries
 _QUERIES = 2000
 _USUAL, _FEWEST_NIGHTS = 0.025, 3  # A day's churn, until the site has shown its own.
 _UNUSUAL, _LEAST, _SURE = 1.5, 0.005, 3
-_RESIZED, _SURELY_RESIZED = 0.01, 4  # A share of the lists' length, and in standard errors.
+_RESIZED = 0.01  # Of the lists' length.
 _NEW_TRAFFIC = 0.05  # For a version or an arm.
 
 
@@ -49,14 +49,10 @@ def measure_churn(before: pa.Table, after: pa.Table, days: int, usual: Sequence[
 
 def _is_resized(matched: Matched) -> bool:
     """Whether the lists got shorter or longer. Stock that turns over does as much of each."""
-    length, units = (
-        np.bincount(matched.results.search, minlength=len(matched.query)),
-        Units(matched, None),
-    )
-    moved, was = units.difference(1.0 * length), units.before @ length
-    return bool(
-        abs(moved.sum()) > max(_RESIZED * was.sum(), _SURELY_RESIZED * np.linalg.norm(moved))
-    )
+    units = Units(matched, None)
+    length = total(matched.results.search, np.ones(len(matched.side)), len(matched.query))
+    moved, was = units.difference(length), units.before @ length
+    return bool(abs(moved.sum()) > max(_RESIZED * was.sum(), _SURE * np.linalg.norm(moved)))
 
 
 def _distance(matched: Matched) -> tuple[float, float] | None:

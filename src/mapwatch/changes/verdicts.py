@@ -155,7 +155,7 @@ def narrowest(changes: Mapping[Cell, Change]) -> Cell | None:
         is_down = cell in worse or (changes[cell].p_value or 1) < CLEAR
         if not is_down or any(_differ(cell, other) for other in worse):
             return False
-        return all(_stands_out(cell, name, figures) for name in cell.limits)
+        return all(_stands_out(cell, name, figures, cell in worse) for name in cell.limits)
 
     if found := [cell for cell in figures if cell.limits and explains(cell)]:
         return max(found, key=strength)
@@ -167,8 +167,11 @@ def _differ(cell: Cell, other: Cell) -> list[str]:
     return [name for name, value in cell.limits.items() if other.limits.get(name, value) != value]
 
 
-def _stands_out(cell: Cell, name: str, figures: Mapping[Cell, Figure]) -> bool:
-    """Whether the cell fell clearly, and several times, more than the other values of `name`."""
+def _stands_out(cell: Cell, name: str, figures: Mapping[Cell, Figure], is_proven: bool) -> bool:
+    """Whether the cell fell clearly, and several times, more than the other values of `name`.
+
+    Until its own drop is proven, it may be luck, unless the others did not fall at all.
+    """
     rest = [
         figure
         for other, figure in figures.items()
@@ -178,4 +181,6 @@ def _stands_out(cell: Cell, name: str, figures: Mapping[Cell, Figure]) -> bool:
         return False
     precision = sum(error**-2 for _, error in rest)
     change, own = sum(value / error**2 for value, error in rest) / precision, figures[cell]
+    if not is_proven and change * sqrt(precision) < -2:
+        return False
     return change > own.value / 3 and change - own.value > 2.5 * hypot(precision**-0.5, own.error)
